@@ -1,0 +1,35 @@
+"""Between layouts and TFDS's features."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow_datasets as tfds
+
+from tfds_adapters.examples import is_int64_list
+from tfds_adapters.layout import Layout, nested
+
+
+def features_of(layout: Layout, class_names: Mapping[str, Sequence[str]]) -> Any:
+    """The features under which stock TFDS reads this layout's records. `class_names` marks the class labels."""
+    features = {}
+    for column in layout:
+        if column.name in class_names:
+            features[column.name] = tfds.features.ClassLabel(names=class_names[column.name])
+        else:
+            encoding = "none" if is_int64_list(column) else "bytes"
+            dtype = np.dtype(column.dtype).type
+            features[column.name] = tfds.features.Tensor(shape=column.shape, dtype=dtype, encoding=encoding)
+    return tfds.features.FeaturesDict(nested(features))
+
+
+def chosen(features: Any, decoders: Any) -> tuple[Any, Any]:
+    """The features that `decoders` asks for, and the decoders to apply to them."""
+    if isinstance(decoders, tfds.decode.PartialDecoding):
+        return decoders.extract_features(features), decoders.decoders
+    return features, decoders
+
+
+def columns_of(features: Any, layout: Layout) -> Layout:
+    names = tfds.core.utils.flatten_nest_dict(features.get_tensor_info())
+    return tuple(column for column in layout if column.name in names)

@@ -1,0 +1,100 @@
+"""Parquet: a typed column per feature, or one binary column of serialised records."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tfds_adapters.errors import Error
+from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
+from tfds_adapters.formats.shard import Block, BlockShard
+from tfds_adapters.layout import Array, Batch, Column, Layout
+from tfds_adapters.records import Records
+
+
+class ParquetShard(BlockShard):
+    name = "parquet"
+    naming = "suffix"
+    block_bytes = 4 << 20
+
+    def __init__(self, path: str, record_size: int | None = None) -> None:
+        super().__init__(path)
+        source = pa.BufferReader(pa.py_buffer(self.data))
+        self._file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
+        metadata = self._file.metadata
+        stored = (metadata.metadata or {}).get(KEY.encode())
+        self._digests = Digests.parse(stored) if stored else None  # stock TFDS writes none
+        self.layout = self._digests.columns if self._digests else None
+        if not self._digests and self._file.schema_arrow.names != [RECORDS_FIELD]:
+            raise Error("damaged, or not a shard of a TFDS dataset")
+        self.set_block_lengths([metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)])
+
+    @property
+    def footprint(self) -> int:
+        return int(10 * self._file.metadata.serialized_size)
+
+    def decode(self, block: int, columns: Layout | None) -> Block:
+        fields = [column.field for column in columns] if columns else [RECORDS_FIELD]
+        table = self._file.read_row_group(block, fields, use_threads=False)
+        found: Block
+        if columns:
+            found = {column.name: _to_numpy(table[column.field], column) for column in columns}
+        else:
+            found = _to_records(table[RECORDS_FIELD])
+        if self._digests:
+            self._digests.check(block, found)
+        return found
+
+    @classmethod
+    def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
+        _write(path, None, blocks)
+
+    @classmethod
+    def write_columns(cls, path: str, layout: Layout, batches: Iterable[Batch]) -> None:
+        _write(path, layout, cls.blocks(layout, batches))
+
+
+def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
+    types = {c.field: _from_numpy(c.empty(0)).type for c in layout} if layout else {RECORDS_FIELD: pa.binary()}
+    schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in types.items()])
+    digests = Digests(layout)
+    options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    with pq.ParquetWriter(path, schema, compression="zstd", compression_level=1, **options) as writer:
+        for block in blocks:
+            digests.add(block)
+            if isinstance(block, Records):
+                arrays = [pa.array(block.to_list(), pa.binary())]
+            else:
+                arrays = [_from_numpy(block[column.name]) for column in layout or ()]
+            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), row_group_size=len(arrays[0]))
+        writer.add_key_value_metadata({KEY: digests.text()})
+
+
+def _from_numpy(values: Array) -> Any:
+    array = pa.array(values.reshape(-1))
+    for size in reversed(values.shape[1:]):
+        kind = pa.list_(pa.field("element", array.type, nullable=False), size)
+        array = pa.FixedSizeListArray.from_arrays(array, type=kind)
+    return array
+
+
+def _to_numpy(chunked: Any, column: Column) -> Array:
+    array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+    for _ in column.shape:
+        array = array.flatten()
+    values: Array = array.to_numpy(zero_copy_only=False)
+    return values.astype(column.dtype, casting="no", copy=False).reshape(-1, *column.shape)
+
+
+def _to_records(chunked: Any) -> Records:
+    array = chunked.cast(pa.large_binary()).combine_chunks()
+    if array.null_count:
+        raise Error("damaged: a record is null")
+    _, offsets, data = array.buffers()
+    bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
+    return Records.packed(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds))
+
+
+SHARD = ParquetShard

@@ -1,0 +1,137 @@
+"""What every format provides: writing a shard, and reading any of its rows."""
+
+import abc
+import itertools
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from tfds_adapters.errors import Error
+from tfds_adapters.examples import example_template
+from tfds_adapters.layout import Array, Batch, Layout, rebatched, rows_within
+from tfds_adapters.records import Records, in_blocks
+
+Block = Records | Batch
+Remember = Callable[[Hashable, Callable[[], Block]], Block]
+"""A cache: returns the block under a key, calling the function if it does not have it."""
+
+
+class Shard(abc.ABC):
+    """One open file. It holds a memory map and no descriptor, and so survives a fork.
+
+    Methods raise whatever their parser raises; callers add the file's name with `errors.reading`.
+    """
+
+    name: ClassVar[str]
+    naming: ClassVar[str] = "infix"
+    block_bytes: ClassVar[int] = 1 << 20
+
+    length: int
+    layout: Layout | None = None
+    """The file's own columns, or None if it holds serialised records."""
+
+    def __init__(self, path: str, record_size: int | None = None) -> None:
+        """`record_size`, where all records are known to have it, can spare a format its index."""
+        self.path = path
+        self.data = _mapped(path)
+
+    @property
+    def footprint(self) -> int:
+        """Roughly how much memory the open shard holds."""
+        return 0
+
+    @abc.abstractmethod
+    def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
+        """The ascending `rows`, checked, in one or more pieces. A file with a layout gives `columns`."""
+
+    @abc.abstractmethod
+    def spans(self) -> Array:
+        """Row numbers from 0 to `length` that cut the file into pieces of a good size to read at once."""
+
+    @classmethod
+    @abc.abstractmethod
+    def write_blocks(cls, path: str, blocks: Iterable[Records]) -> object: ...
+
+    @classmethod
+    def write_records(cls, path: str, records: Iterable[bytes]) -> object:
+        return cls.write_blocks(path, in_blocks(records, cls.block_bytes))
+
+    @classmethod
+    def write_columns(cls, path: str, layout: Layout, batches: Iterable[Batch]) -> None:
+        """Writes a shard whose bytes do not depend on how the examples were batched."""
+        template = example_template(layout)
+        cls.write_blocks(path, (Records.of_matrix(template.encode(batch)) for batch in cls.blocks(layout, batches)))
+
+    @classmethod
+    def blocks(cls, layout: Layout, batches: Iterable[Batch]) -> Iterator[Batch]:
+        for batch in rebatched(batches, rows_within(layout, cls.block_bytes)):
+            for column in layout:
+                values = batch[column.name]
+                if (values.dtype, values.shape[1:]) != (column.dtype, column.shape):
+                    raise Error(f"got {values.dtype}{list(values.shape[1:])} for {column}")
+            yield batch
+
+    def even_spans(self) -> Array:
+        step = max(1, self.length * self.block_bytes // max(1, len(self.data)))
+        return np.append(np.arange(0, self.length, step), self.length)
+
+
+class BlockShard(Shard):
+    """A file that decodes in blocks of many rows."""
+
+    firsts: Array
+    """The first row of each block, then the length."""
+
+    def __init__(self, path: str, record_size: int | None = None) -> None:
+        super().__init__(path)
+        self._lock = threading.Lock()
+
+    def set_block_lengths(self, lengths: "Array | list[int]") -> None:
+        self.firsts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+        self.length = int(self.firsts[-1])
+
+    @abc.abstractmethod
+    def decode(self, block: int, columns: Layout | None) -> Block: ...
+
+    def spans(self) -> Array:
+        return np.unique(self.firsts)
+
+    def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
+        for block, part in runs(np.searchsorted(self.firsts, rows, side="right") - 1):
+            whole = remember((block, columns), lambda block=block: self._decoded(block, columns))  # type: ignore[misc]
+            inner = rows[part] - self.firsts[block]
+            yield whole.take(inner) if isinstance(whole, Records) else {k: v[inner] for k, v in whole.items()}
+
+    def _decoded(self, block: int, columns: Layout | None) -> Block:
+        with self._lock:  # the libraries' readers keep a file position
+            whole = self.decode(block, columns)
+        lengths = {len(whole)} if isinstance(whole, Records) else {len(values) for values in whole.values()}
+        if lengths != {self.firsts[block + 1] - self.firsts[block]}:
+            raise Error(f"damaged: block {block} has the wrong number of examples")
+        return whole
+
+
+def runs(ascending: Array) -> Iterator[tuple[int, slice]]:
+    """Each distinct value, and the slice that holds it."""
+    if len(ascending):
+        cuts = [] if ascending[0] == ascending[-1] else (np.flatnonzero(ascending[1:] != ascending[:-1]) + 1).tolist()
+        for start, stop in itertools.pairwise([0, *cuts, len(ascending)]):
+            yield int(ascending[start]), slice(start, stop)
+
+
+def is_remote(path: str) -> bool:
+    return "://" in path
+
+
+def _mapped(path: str) -> Array:
+    if is_remote(path):
+        from etils import epath
+
+        return np.frombuffer(epath.Path(path).read_bytes(), np.uint8)
+    import pyarrow as pa
+
+    # Python's mmap keeps a descriptor open for as long as the map lives. Arrow's does not.
+    with pa.memory_map(path) as file:
+        return np.frombuffer(file.read_buffer(), np.uint8)

@@ -1,0 +1,103 @@
+"""TFRecord: each record is framed by its length, the length's checksum and its own checksum."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from tfds_adapters.errors import Error
+from tfds_adapters.formats.shard import Block, Remember, Shard
+from tfds_adapters.layout import Array, Layout
+from tfds_adapters.native.crc32c import crc32c
+from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
+from tfds_adapters.records import Records
+
+_HEAD, _FRAME = 12, 16
+
+
+class TfRecordShard(Shard):
+    name = "tfrecord"
+
+    def __init__(self, path: str, record_size: int | None = None) -> None:
+        super().__init__(path)
+        self._offsets: Array | None = None
+        if record_size is None:
+            self._offsets = _index(self.data)
+            self.length, whole = len(self._offsets) - 1, int(self._offsets[-1])
+        else:
+            self._stride = record_size + _FRAME
+            self.length = len(self.data) // self._stride
+            whole = self.length * self._stride
+        if whole != len(self.data):
+            raise Error(f"damaged or truncated at byte {whole}")
+
+    @property
+    def footprint(self) -> int:
+        return 0 if self._offsets is None else self._offsets.nbytes
+
+    def spans(self) -> Array:
+        return self.even_spans()
+
+    def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
+        if self._offsets is None:
+            starts, sizes = rows * self._stride + _HEAD, np.full(len(rows), self._stride - _FRAME)
+        else:
+            starts, sizes = self._offsets[rows] + _HEAD, self._offsets[rows + 1] - self._offsets[rows] - _FRAME
+        if (bad := _first_damaged(self.data, starts, sizes)) >= 0:
+            raise Error(f"damaged: record {rows[bad]} fails its checksum")
+        yield Records(self.data, starts, sizes)
+
+    @classmethod
+    def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
+        with Path(path).open("wb") as file:
+            for block in blocks:
+                file.write(_framed(block.data, block.starts, block.sizes).data)
+
+
+@kernel
+def _checksum(data: Array, at: int, size: int) -> int:
+    crc = crc32c(data, at, size)
+    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+
+
+@kernel
+def _framed(data: Array, starts: Array, sizes: Array) -> Array:
+    framed = np.empty(sizes.sum() + _FRAME * len(sizes), np.uint8)
+    at = 0
+    for i in range(len(sizes)):
+        store64(framed, at, sizes[i])
+        store32(framed, at + 8, _checksum(framed, at, 8))
+        copy(framed, at + _HEAD, data, starts[i], sizes[i])
+        store32(framed, at + _HEAD + sizes[i], _checksum(data, starts[i], sizes[i]))
+        at += _FRAME + sizes[i]
+    return framed
+
+
+@kernel
+def _index(data: Array) -> Array:
+    """Where each frame starts, then where the last whole one ends."""
+    offsets = [0]
+    at = 0
+    while at + _FRAME <= len(data):
+        size = load64(data, at)
+        if load32(data, at + 8) != _checksum(data, at, 8) or not 0 <= size <= len(data) - at - _FRAME:
+            break
+        at += _FRAME + size
+        offsets.append(at)
+    return np.array(offsets)
+
+
+@kernel
+def _first_damaged(data: Array, starts: Array, sizes: Array) -> int:
+    for i in range(len(starts)):
+        at, size = starts[i], sizes[i]
+        if (
+            load64(data, at - _HEAD) != size
+            or load32(data, at - 4) != _checksum(data, at - _HEAD, 8)
+            or load32(data, at + size) != _checksum(data, at, size)
+        ):
+            return i
+    return -1
+
+
+SHARD = TfRecordShard

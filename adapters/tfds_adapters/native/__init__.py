@@ -1,0 +1,1 @@
+"""Compiled building blocks: raw memory access, varints and checksums."""

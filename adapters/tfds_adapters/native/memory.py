@@ -1,0 +1,62 @@
+"""Unchecked, unaligned, little-endian access to contiguous arrays from kernels. Offsets count bytes."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import extending, types
+from numba.core import cgutils
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Definition = tuple[Any, Callable[..., Any]]
+
+
+def kernel(function: Function) -> Function:
+    """Compiles on first use, keeps the machine code on disk, and runs without the GIL."""
+    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+
+
+def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:
+    return cast("Callable[..., Any]", extending.intrinsic(definition))
+
+
+def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any) -> Any:
+    """Emits a pointer to `pointee` that lies `offset` bytes into an array."""
+    base = context.make_array(array_type)(context, builder, array).data
+    return builder.bitcast(builder.gep(builder.bitcast(base, cgutils.voidptr_t), [offset]), pointee.as_pointer())
+
+
+@intrinsic
+def copy(_: Any, target: Any, target_at: Any, source: Any, source_at: Any, size: Any) -> Definition:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        into = address(context, builder, target, args[0], args[1], cgutils.int8_t)
+        origin = address(context, builder, source, args[2], args[3], cgutils.int8_t)
+        cgutils.raw_memcpy(builder, into, origin, args[4], 1)
+
+    return types.none(target, types.int64, source, types.int64, types.int64), emit
+
+
+def _accessors(number: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    @intrinsic
+    def load(_: Any, array: Any, at: Any) -> Definition:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+            word = context.get_value_type(number)
+            return builder.load(address(context, builder, array, args[0], args[1], word), align=1)
+
+        return number(array, types.int64), emit
+
+    @intrinsic
+    def store(_: Any, array: Any, at: Any, value: Any) -> Definition:
+        def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+            word = context.get_value_type(number)
+            builder.store(args[2], address(context, builder, array, args[0], args[1], word), align=1)
+
+        return types.none(array, types.int64, number), emit
+
+    return load, store
+
+
+load32, store32 = _accessors(types.uint32)
+load64, store64 = _accessors(types.int64)
+load_float, store_float = _accessors(types.float32)
+load_double, store_double = _accessors(types.float64)

@@ -1,0 +1,71 @@
+"""Many byte strings in one buffer, so that kernels can work on them without a Python object each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tfds_adapters.errors import Error
+from tfds_adapters.layout import Array
+from tfds_adapters.native.memory import copy, kernel
+
+
+@dataclass(frozen=True)
+class Records:
+    """Record `i` is `data[starts[i] : starts[i] + sizes[i]]`. Kernels trust these bounds."""
+
+    data: Array
+    starts: Array
+    sizes: Array
+
+    @classmethod
+    def packed(cls, data: Array, sizes: Array) -> "Records":
+        return cls(data, np.cumsum(sizes) - sizes, sizes)
+
+    @classmethod
+    def of_list(cls, records: list[bytes]) -> "Records":
+        sizes = np.fromiter(map(len, records), np.int64, len(records))
+        return cls.packed(np.frombuffer(b"".join(records), np.uint8), sizes)
+
+    @classmethod
+    def of_matrix(cls, matrix: Array) -> "Records":
+        return cls.packed(matrix.reshape(-1), np.full(len(matrix), matrix.shape[1], np.int64))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def take(self, rows: Array) -> "Records":
+        return Records(self.data, self.starts[rows], self.sizes[rows])
+
+    def to_list(self) -> list[bytes]:
+        view = self.data.data
+        return [bytes(view[at : at + size]) for at, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)]
+
+    def copy_to(self, matrix: Array, places: Array) -> None:
+        """Makes record `i` the row `places[i]` of `matrix`."""
+        if not _copy_to(self.data, self.starts, self.sizes, matrix, places):
+            raise Error("a record's size does not fit the dataset's features")
+
+
+@kernel
+def _copy_to(data: Array, starts: Array, sizes: Array, matrix: Array, places: Array) -> bool:
+    width = matrix.shape[1]
+    for i in range(len(starts)):
+        if sizes[i] != width:
+            return False
+        copy(matrix, places[i] * width, data, starts[i], width)
+    return True
+
+
+def in_blocks(records: Iterable[bytes], nbytes: int) -> Iterator[Records]:
+    """Groups records until a group reaches `nbytes`."""
+    held: list[bytes] = []
+    size = 0
+    for record in records:
+        held.append(record)
+        size += len(record) + 16  # empty records must fill a block too
+        if size >= nbytes:
+            yield Records.of_list(held)
+            held, size = [], 0
+    if held:
+        yield Records.of_list(held)

@@ -1,0 +1,172 @@
+"""Random access to a split: a sequence of row ranges in shards."""
+
+import os
+import threading
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import cachetools
+import numpy as np
+
+from tfds_adapters.errors import Error, reading
+from tfds_adapters.examples import example_template
+from tfds_adapters.formats.shard import Block, Shard, is_remote, runs
+from tfds_adapters.layout import Array, Batch, Layout, rows_in
+from tfds_adapters.records import Records
+
+BLOCK_CACHE_BYTES = 256 << 20
+SHARD_CACHE_BYTES = 512 << 20
+_MAX_MAPS = 8192  # Linux allows a process 65,530
+
+Value = TypeVar("Value")
+
+
+class Span(NamedTuple):
+    """`take` rows after `skip`, in a shard that the metadata says has `length`."""
+
+    path: str
+    skip: int
+    take: int
+    length: int
+
+
+class _Cache:
+    """Least recently used, by bytes. The newest item always stays, however large."""
+
+    def __init__(self, budget: int, weigh: Callable[[Any], int]) -> None:
+        self._items = cachetools.LRUCache[Hashable, Any](budget, lambda item: min(budget, weigh(item)))
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        with self._lock:
+            item: Value | None = self._items.get(key)
+        if item is None:
+            item = make()
+            with self._lock:
+                self._items[key] = item
+        return item
+
+
+def _block_bytes(block: Block) -> int:
+    arrays = [block.data, block.starts, block.sizes] if isinstance(block, Records) else block.values()
+    return 1000 + sum(array.nbytes for array in arrays)
+
+
+def _shard_bytes(shard: Shard) -> int:
+    return max(SHARD_CACHE_BYTES // _MAX_MAPS, shard.footprint + is_remote(shard.path) * len(shard.data))
+
+
+class Split:
+    """Reads any rows in any order, from several threads. It pickles, and reopens its files after a fork.
+
+    `layout` is None for a dataset whose records are not of one fixed shape.
+    """
+
+    def __init__(self, kind: type[Shard], spans: Sequence[Span], layout: Layout | None) -> None:
+        self.kind, self.spans, self.layout = kind, list(spans), layout
+        self.firsts = np.cumsum([0, *(span.take for span in spans)])
+        self._template = example_template(layout) if layout else None
+        self._forget()
+
+    def _forget(self) -> None:
+        self._shards, self._blocks = _Cache(SHARD_CACHE_BYTES, _shard_bytes), _Cache(BLOCK_CACHE_BYTES, _block_bytes)
+        self._pid = os.getpid()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Split, (self.kind, self.spans, self.layout)
+
+    def __len__(self) -> int:
+        return int(self.firsts[-1])
+
+    def records(self, rows: Array) -> list[bytes]:
+        """Serialised examples."""
+        found = [b""] * len(rows)
+        for places, _, block in self._read(rows, self.layout):
+            for place, record in zip(places.tolist(), as_records(block, self.layout).to_list(), strict=True):
+                found[place] = record
+        return found
+
+    def columns(self, rows: Array, columns: Layout) -> Batch:
+        """Some or all of the layout's columns."""
+        if not len(rows):
+            return {column.name: column.empty(0) for column in columns}
+        assert self._template
+        matrix: Array | None = None
+        batch: Batch = {}
+        for places, path, block in self._read(rows, columns):
+            if isinstance(block, Records):
+                if matrix is None:
+                    matrix = np.empty((len(rows), self._template.size), np.uint8)
+                with reading(path):
+                    block.copy_to(matrix, places)
+            else:
+                batch = batch or {column.name: column.empty(len(rows)) for column in columns}
+                for name, values in block.items():
+                    batch[name][places] = values
+        if matrix is None:
+            return batch
+        with reading(os.path.dirname(self.spans[0].path)):  # noqa: PTH120
+            if batch:
+                raise Error("some shards hold columns and others records")
+            self._template.check(matrix)
+        return self._template.decode(matrix, columns)
+
+    def block_firsts(self, index: int) -> Array:
+        """Row numbers of the split that cut its span `index` into the pieces that decode together."""
+        span = self.spans[index]
+        with reading(span.path):
+            inner = self._shard(span).spans()
+        return np.unique(inner.clip(span.skip, span.skip + span.take)) - span.skip + int(self.firsts[index])
+
+    def _read(self, rows: Array, columns: Layout | None) -> Iterator[tuple[Array, str, Block]]:
+        """Pieces that together hold `rows`, each with the places in `rows` that it answers."""
+        order = np.argsort(rows)
+        ascending = rows[order]
+        for index, part in runs(np.searchsorted(self.firsts, ascending, side="right") - 1):
+            span, done = self.spans[index], part.start
+
+            def remember(key: Hashable, decode: Callable[[], Block], path: str = span.path) -> Block:
+                return self._blocks.get((path, key), decode)
+
+            with reading(span.path):
+                shard = self._shard(span)
+                inner = ascending[part] + (span.skip - self.firsts[index])
+                blocks = list(shard.read(inner, columns if shard.layout else None, remember))
+            for block in blocks:
+                count = len(block) if isinstance(block, Records) else rows_in(block)
+                yield order[done : done + count], span.path, block
+                done += count
+
+    def _shard(self, span: Span) -> Shard:
+        if self._pid != os.getpid():
+            self._forget()  # a lock may have been held at the fork
+        shard = self._shards.get(span.path, lambda: self._open(span))
+        # Touching a map beyond the end of its file kills the process.
+        if not is_remote(span.path) and os.stat(span.path).st_size != len(shard.data):  # noqa: PTH116
+            raise Error("the file changed while it was being read")
+        return shard
+
+    def _open(self, span: Span) -> Shard:
+        shard = self.kind(span.path, self._template.size if self._template else None)
+        if shard.length != span.length:
+            raise Error(f"damaged or truncated: it holds {shard.length} examples and should hold {span.length}")
+        if shard.layout not in (None, self.layout):
+            raise Error("its columns are not the dataset's")
+        return shard
+
+
+def as_records(block: Block, layout: Layout | None) -> Records:
+    if isinstance(block, Records):
+        return block
+    assert layout
+    return Records.of_matrix(example_template(layout).encode(block))
+
+
+def stream(kind: type[Shard], path: str) -> Iterator[list[bytes]]:
+    """The serialised examples of one file, block by block, with no need of the dataset's metadata."""
+    with reading(path):
+        shard = kind(path)
+        cuts = shard.spans()
+        for index in range(len(cuts) - 1):
+            blocks = shard.read(np.arange(cuts[index], cuts[index + 1]), shard.layout, lambda _, decode: decode())
+            yield [record for block in blocks for record in as_records(block, shard.layout).to_list()]

@@ -1,0 +1,25 @@
+"""From particle-physics event files to a training loop, as the TFDS dataset `hep_events`."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+import wrapt
+
+from tfds_adapters import Error
+
+if TYPE_CHECKING:
+    from hep_datasets.specs import Specs
+    from hep_datasets.training import batches
+
+__all__ = ["Error", "Specs", "batches"]
+_MODULES = {"Specs": "specs", "batches": "training"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+# Deferred, because build workers and `--help` need this package and must not pay for TFDS.
+wrapt.register_post_import_hook(lambda _: importlib.import_module(f"{__name__}.builder"), "tensorflow_datasets")

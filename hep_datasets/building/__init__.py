@@ -1,0 +1,1 @@
+"""Running the two passes over files, as tasks, and storing the result."""

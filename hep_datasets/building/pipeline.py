@@ -1,0 +1,109 @@
+"""A whole build, from a request to a dataset's folder."""
+
+import contextlib
+import datetime
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hep_datasets import readers, specs
+from hep_datasets.building import record
+from hep_datasets.building.first_pass import first_pass
+from hep_datasets.building.outcome import Outcome, cutflow
+from hep_datasets.building.request import Request
+from hep_datasets.building.runners import Runner
+from hep_datasets.building.second_pass import Written, second_pass
+from hep_datasets.building.workspace import STAGED, workspace
+from hep_datasets.messages import printable, warn
+from hep_datasets.passes.finishing import Finisher, label_names
+from hep_datasets.passes.packing import LABEL
+from hep_datasets.planning.targets import is_class_name
+from tfds_adapters import manifest
+from tfds_adapters.errors import located
+from tfds_adapters.layout import Layout
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What TFDS's own metadata has to say."""
+
+    layout: Layout
+    class_names: dict[str, tuple[str, ...]]
+    shards: list[Written]
+
+
+def build(
+    request: Request, target: Path, runner: Runner, describe: Callable[[Contents, Path], None], *, replace: bool = False
+) -> None:
+    """Makes the folder `target`, whole or not at all. `describe` adds TFDS's files to it."""
+    with workspace(target.parent) as work, contextlib.closing(runner):
+        if target.exists() and not replace:
+            return  # another process built it while this one waited
+        outcome, runs = first_pass(request.inputs, work, runner)
+        for message in outcome.warnings():
+            warn(message)
+        finisher = outcome.finisher()
+        with located(outcome.plan.source):
+            shards = second_pass(finisher, runs, outcome.plan.splits.names, request.storage, work, runner)
+        for file, _ in outcome.survey.readable:
+            readers.check_unchanged(file.location)
+
+        staged = work / STAGED
+        for name in {path.name for path in staged.iterdir()} - {shard.file for shard in shards}:
+            (staged / name).unlink()
+        made = _record(request, outcome, finisher, shards)
+        outcome.specs.save(staged / specs.FILE_NAME)
+        (staged / record.FILE_NAME).write_text(manifest.to_json(made))
+        checksums = {shard.file: shard.checksum for shard in shards}
+        (staged / manifest.FILE_NAME).write_text(manifest.to_json(manifest.Manifest(finisher.layout, checksums)))
+        class_names = {
+            name: words for name, words in finisher.vocabularies.items() if words and all(map(is_class_name, words))
+        }
+        if outcome.specs.classes and outcome.plan.label:
+            class_names[LABEL] = outcome.specs.classes
+        describe(Contents(finisher.layout, class_names, shards), staged)
+        if target.exists():
+            target.rename(work / f"replaced-{made.created}")
+        staged.rename(target)
+        print(printable(made.text()), file=sys.stderr)
+
+
+def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequence[Written]) -> record.Record:
+    inputs, survey, plan = request.inputs, outcome.survey, outcome.plan
+    files = []
+    for file in inputs.files:
+        place, described = file.location, survey.described.get(file.index)
+        read = survey.ranges[file.index] if described else range(0)
+        sample, tree = inputs.recipe.samples[file.sample].name, described.tree if described else None
+        span, skipped = (read.start, read.stop), survey.skipped.get(file.index)
+        files.append(record.RecordedFile(place.path, place.size, place.stamp, sample, tree, span, skipped))
+    splits = dict.fromkeys((shard.split for shard in shards), 0)
+    for shard in shards:
+        splits[shard.split] += shard.events
+    features: dict[str, dict[str, record.Losses]] = {group.name: {} for group in plan.specs.groups}
+    for (group, feature), counts in zip(
+        plan.features, np.sum([s.counts for s in shards], axis=0).tolist(), strict=True
+    ):
+        features[group.name][feature.name] = record.Losses(*counts)
+    names = label_names(plan, outcome.specs)
+    by_label = {split: {int(k): v for k, v in outcome.summary.under("class", split).items()} for split in splits}
+    return record.Record(
+        name=inputs.name,
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
+        partial=request.partial,
+        recipe=inputs.recipe.document,
+        files=files,
+        cutflow=cutflow(inputs.recipe, plan, outcome.summary, outcome.factors),
+        splits=splits,
+        empty_splits=outcome.empty_splits(),
+        classes={
+            split: {names.get(label, str(label)): counts.get(label, 0) for label in names or sorted(counts)}
+            for split, counts in by_label.items()
+        },
+        features=features,
+        vocabularies=finisher.vocabularies,
+        warnings=[*plan.notes, *outcome.warnings()],
+    )

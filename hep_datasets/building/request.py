@@ -1,0 +1,124 @@
+"""Everything that decides what a build stores, and the fingerprint of it."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from hep_datasets.readers.table import Options
+from hep_datasets.recipe.files import InputFile, input_files
+from hep_datasets.recipe.model import Recipe
+from hep_datasets.specs import Specs
+from tfds_adapters import manifest
+from tfds_adapters.errors import Error, located
+from tfds_adapters.formats import shard_class
+from tfds_adapters.naming import template
+
+ALGORITHM = 1
+"""Goes up whenever the same request would be stored differently."""
+DEFAULT_SHARD_SIZE = 256_000_000
+FINGERPRINT_DIGITS = 12
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A recipe, with its files found and its specs read."""
+
+    recipe: Recipe
+    files: tuple[InputFile, ...]
+    frozen: Specs | None
+    max_events: int | None = None
+
+    @classmethod
+    def of(cls, recipe: Recipe, data_dir: Path, max_events: int | None = None) -> "Inputs":
+        with located(f"{recipe.source}: specs"):
+            frozen = Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser())) if recipe.specs else None
+        return cls(recipe, input_files(recipe, data_dir), frozen, counted("max_events", max_events))
+
+    def options(self, file: InputFile) -> Options:
+        return Options(self.recipe.samples[file.sample].tree)
+
+    @property
+    def name(self) -> str:
+        """Legal in a TFDS name and in a path."""
+        wanted = self.recipe.name or Path(self.files[0].location.name.removesuffix(".gz")).stem
+        return legal_name(wanted)
+
+
+def legal_name(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("._-")[:100] or "events"
+
+
+@dataclass(frozen=True)
+class Storage:
+    file_format: str
+    naming: str
+    shard_size: int = DEFAULT_SHARD_SIZE
+    num_shards: int | None = None
+    max_examples_per_split: int | None = None
+
+    @classmethod
+    def of(cls, file_format: Any, naming: str | None, shard_size: int | str | None, **limits: int | None) -> "Storage":
+        kind = shard_class(getattr(file_format, "value", file_format) or "tfrecord")
+        template(style := naming or kind.naming)
+        size = DEFAULT_SHARD_SIZE if shard_size is None else parse_size(shard_size)
+        return cls(kind.name, style, size, **{name: counted(name, value) for name, value in limits.items()})
+
+
+@dataclass(frozen=True)
+class Request:
+    inputs: Inputs
+    storage: Storage
+
+    @cached_property
+    def config_name(self) -> str:
+        inputs = self.inputs
+        facts = [
+            ALGORITHM,
+            _without_paths(inputs.recipe.document),
+            [
+                (file.location.path, file.location.size, file.location.stamp, file.sample, file.split)
+                for file in inputs.files
+            ],
+            inputs.recipe.splits.names,
+            inputs.frozen and manifest.to_json(inputs.frozen),
+            inputs.max_events,
+            vars(self.storage),
+        ]
+        return f"{inputs.name}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:FINGERPRINT_DIGITS]}"
+
+    @property
+    def partial(self) -> bool:
+        return bool(self.inputs.max_events or self.storage.max_examples_per_split)
+
+
+def _without_paths(document: dict[str, Any]) -> list[tuple[str, Any]]:
+    """How the files were spelled does not matter, and neither does the order of the top-level keys."""
+    kept = {key: value for key, value in document.items() if key not in ("name", "files", "specs")}
+    if "samples" in kept:
+        kept["samples"] = {name: sorted((sample | {"files": 0}).items()) for name, sample in kept["samples"].items()}
+    if "files" in kept.get("splits", {}):
+        del kept["splits"]
+    return sorted(kept.items())
+
+
+def counted(name: str, value: Any) -> int | None:
+    if value is not None and (isinstance(value, bool) or not hasattr(value, "__index__") or value < 1):
+        raise Error(f"{name} must be a whole number above 0, not {value!r}")
+    return value and int(value)
+
+
+def parse_size(size: int | str) -> int:
+    found = re.fullmatch(r"\s*(\d{1,18}\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
+    nbytes = found and int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+    if not nbytes:
+        raise Error(f"a shard size is a number of bytes, or such as 256MB or 1GiB, and not {size!r}")
+    return nbytes
+
+
+def demo_recipe() -> Path:
+    return Path(str(resources.files("hep_datasets.configs").joinpath("demo.yaml")))

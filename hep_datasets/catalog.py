@@ -1,0 +1,93 @@
+"""The finished builds in a data directory."""
+
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hep_datasets.building.record import FILE_NAME, Record
+from hep_datasets.messages import listing, warn
+from tfds_adapters.errors import Error, reading, suggestion
+
+DATASET = "hep_events"
+
+
+@dataclass(frozen=True)
+class Build:
+    directory: Path
+    record: Record
+    file_format: str
+
+    @classmethod
+    def at(cls, directory: Path) -> "Build":
+        record = Record.load(directory)
+        with reading(directory / "dataset_info.json"):
+            return cls(directory, record, json.loads((directory / "dataset_info.json").read_bytes())["fileFormat"])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(path.stat().st_size for path in self.directory.iterdir())
+
+
+def data_directory(given: str | os.PathLike[str] | None) -> Path:
+    """Where TFDS would keep a dataset."""
+    path = os.fspath(given or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
+    if "://" in path:
+        raise Error(f"{path}: the data directory must be on a mounted file system")
+    return Path(path).expanduser().absolute()
+
+
+def builds(data_dir: Path, name: str | None = None) -> list[Build]:
+    """Oldest first. `name` may have its fingerprint or not."""
+    found = []
+    for path in (data_dir / DATASET).glob(f"*/[0-9]*/{FILE_NAME}"):
+        config = path.parents[1].name
+        if name in (None, config, config.rpartition("-")[0]):
+            try:
+                found.append(Build.at(path.parent))
+            except Error as error:
+                if name:
+                    raise  # an older build must not quietly stand in for the one that is meant
+                warn(str(error))
+    return sorted(found, key=lambda build: build.record.created)
+
+
+def newest(data_dir: Path, name: str, file_format: str | None = None, *, preferred: bool = False) -> Build | None:
+    """The newest whole build of a name. A `preferred` format only chooses among builds of the very same events."""
+    found = [b for b in builds(data_dir, name) if not b.record.partial or b.directory.parent.name == name]
+    if found and preferred:
+        latest = found[-1].record
+        twins = [b for b in found if (b.record.recipe, b.record.files) == (latest.recipe, latest.files)]
+        same = [b for b in twins if _specs(b) == _specs(found[-1]) and b.file_format == file_format]
+        return (same or found)[-1]
+    return next((build for build in reversed(found) if file_format in (None, build.file_format)), None)
+
+
+def _specs(build: Build) -> bytes:
+    return (build.directory / "specs.json").read_bytes()
+
+
+def not_found(data_dir: Path, name: str, file_format: str | None = None) -> Error:
+    known = builds(data_dir)
+    same_name = [build for build in known if build.record.name == name]
+    message = f"no finished build called {name!r}{f' in {file_format}' if file_format else ''} in {data_dir}."
+    if same_name:
+        others = listing(
+            f"{b.directory.parent.name} ({'partial' if b.record.partial else b.file_format})" for b in same_name
+        )
+        return Error(f"{message} These can be named in full: {others}")
+    return Error(message + suggestion(name, [build.record.name for build in known]))
+
+
+def dataset_directory(dataset: str, data_dir: str | None) -> Path:
+    """The folder that a command means by a directory or a name."""
+    path = Path(dataset).expanduser()
+    for info in (path / "dataset_info.json", *sorted(path.glob("[0-9]*.*.*/dataset_info.json"), reverse=True)):
+        if info.is_file():
+            return info.parent
+    name, root = dataset.removeprefix(f"{DATASET}/"), data_directory(data_dir)
+    if "/" in name:
+        raise Error(f"{path}: not a dataset's folder: it has no dataset_info.json")
+    if not (build := newest(root, name)):
+        raise not_found(root, name)
+    return build.directory

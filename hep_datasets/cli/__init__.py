@@ -1,0 +1,28 @@
+"""The `hep-datasets` command. Nothing heavy is imported until a command runs."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from hep_datasets.cli.arguments import parser
+from hep_datasets.messages import printable
+from tfds_adapters.errors import Error
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    module, _, function = arguments.command.partition(":")
+    try:
+        getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # as under `| head`
+    except (Error, OSError) as error:
+        problem = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        print(f"error: {printable(problem)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted; a build resumes if you run the same command again", file=sys.stderr)
+        return 130
+    return 0

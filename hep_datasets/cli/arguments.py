@@ -1,0 +1,70 @@
+"""Every command's arguments and help."""
+
+import argparse
+from typing import Any
+
+from tfds_adapters.formats import BUILT_IN
+from tfds_adapters.naming import TEMPLATES
+
+
+def _count(text: str) -> int:
+    if not text.replace("_", "").isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, got {text!r}")
+    return int(text)
+
+
+def _command(commands: Any, name: str, target: str, summary: str) -> argparse.ArgumentParser:
+    command: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+    command.set_defaults(command=target)
+    return command
+
+
+def _data_dir(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--data-dir", metavar="D", help="default: $TFDS_DATA_DIR, else ~/tensorflow_datasets")
+
+
+def _dataset(command: argparse.ArgumentParser) -> None:
+    command.add_argument("dataset", metavar="DATASET", help="a dataset's folder, or the name of a build")
+    _data_dir(command)
+
+
+def _inputs(command: argparse.ArgumentParser) -> None:
+    what = "a recipe (.yaml), or files, globs and .txt lists; with none, a toy simulation"
+    command.add_argument("inputs", nargs="*", metavar="RECIPE | FILE", help=what)
+    command.add_argument("--tree", metavar="T", help="default: the only tree, else Events")
+    command.add_argument("--workers", type=_count, metavar="N", help="processes; default: all cores")
+    command.add_argument("--max-events", type=_count, metavar="N", help="read N events, shared among the files")
+    _data_dir(command)
+
+
+def _storage(command: argparse.ArgumentParser, *, required: bool) -> None:
+    command.add_argument(
+        "--format", choices=BUILT_IN, required=required, help=None if required else "default: tfrecord"
+    )
+    command.add_argument("--naming", choices=TEMPLATES, help="default: suffix for parquet, root and avro, else infix")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser("hep-datasets", description="From particle-physics event files to training data.")
+    commands = top.add_subparsers(required=True, metavar="COMMAND")
+
+    build = _command(commands, "build", "building:build", "build a dataset and print its folder")
+    _inputs(build)
+    _storage(build, required=False)
+    build.add_argument("--shard-size", metavar="SIZE", help="before compression; default: 256MB")
+    build.add_argument("--specs", metavar="FILE", help="use these statistics in place of fitting")
+
+    specs = _command(commands, "specs", "building:specs", "run the first pass alone and write specs.json")
+    _inputs(specs)
+    specs.add_argument("-o", "--out", metavar="FILE", help="default: standard output")
+
+    export = _command(commands, "export", "datasets:export", "write a dataset's preprocessing for another program")
+    _dataset(export)
+    export.add_argument("--to", choices=["cmssw"], required=True)
+    export.add_argument("-o", "--out", metavar="PATH", help="a folder or a .json file; default: the current folder")
+
+    convert = _command(commands, "convert", "datasets:convert", "copy any TFDS dataset into another format")
+    _dataset(convert)
+    _storage(convert, required=True)
+    convert.add_argument("-o", "--out", metavar="DIR", required=True, help="the new dataset's folder")
+    return top

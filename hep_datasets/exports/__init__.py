@@ -1,0 +1,1 @@
+"""Specs in the formats of other programs."""

@@ -1,0 +1,12 @@
+"""The limits past which input is refused. `docs/limits.md` states them for users."""
+
+RECIPE_BYTES = 4 << 20
+RECIPE_VALUES = 200_000
+EXPRESSION_CHARACTERS = 20_000
+EXPRESSION_DEPTH = 200
+LONGEST_LIST = 20_000
+"""Under `length: max`. An explicit length may be larger."""
+EXAMPLE_VALUES = 4_000_000
+VOCABULARY = 100_000
+FILES = 1 << 24
+ENTRIES_PER_FILE = 1 << 40

@@ -1,0 +1,1 @@
+"""The two passes, as functions of chunks in memory. `building` runs them over files."""

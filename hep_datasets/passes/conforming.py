@@ -1,0 +1,65 @@
+"""Making one file's columns look like every other's: the same names, the same types, none absent."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from hep_datasets.jagged import Chunk, Jagged
+from hep_datasets.readers.table import TEXT, Branch, Schema
+from tfds_adapters.errors import Error
+from tfds_adapters.layout import Array
+
+
+def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[str]]:
+    """The plan's branches, and the names of those that are made up because the file lacks them.
+
+    A boolean branch that is absent is false, and does not count as made up.
+    """
+    columns, absent = {}, set()
+    for name, branch in branches.items():
+        if name not in chunk:
+            columns[name] = _stand_in(name, branch, chunk, events)
+            absent |= set() if branch.dtype == "bool" else {name}
+        elif branch.dtype in (TEXT, chunk[name].values.dtype):
+            columns[name] = chunk[name]
+        else:
+            columns[name] = replace(chunk[name], values=exactly(chunk[name].values, branch.dtype, name))
+    return columns, absent
+
+
+def exactly(values: Array, dtype: str, name: str) -> Array:
+    """`values` in another type, or an error if that changes any."""
+    with np.errstate(all="ignore"):
+        cast = values.astype(dtype, copy=False)
+        if values.dtype.kind in "iu" and cast is not values:
+            changed = (cast.astype(values.dtype) != values) | ((cast < 0) != (values < 0))
+            if changed.any():
+                raise Error(f"{name} has to be held as {dtype}, which cannot hold its value {values[changed][0]}")
+    return cast
+
+
+def collection_of(name: str) -> str:
+    """`Jet` for `Jet_pt` and `Jet.PT`, and nothing for a name with neither mark."""
+    found = re.match(r"[^.]+(?=\.)|.[^_]*(?=_)", name)
+    return found[0] if found else ""
+
+
+def sibling(name: str, lists: Iterable[str]) -> str | None:
+    """A list of the collection that the branch `name` would belong to."""
+    collection = collection_of(name)
+    return next((other for other in lists if collection and collection_of(other) == collection), None)
+
+
+def _stand_in(name: str, branch: Branch, chunk: Chunk, events: int) -> Jagged:
+    like = sibling(name, (other for other, column in chunk.items() if column.depth))
+    offsets: list[Array] = []
+    size = events
+    for level in range(branch.depth):
+        offsets.append(chunk[like].offsets[0] if like and not level else np.zeros(size + 1, np.int64))
+        size = int(offsets[-1][-1])
+    missing = None if branch.dtype == "bool" else np.ones(size, bool)
+    return replace(
+        branch.empty(), values=np.zeros(size, branch.empty().values.dtype), offsets=tuple(offsets), missing=missing
+    )

@@ -1,0 +1,71 @@
+"""Both passes on events in memory, through the code that a build uses."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import awkward as ak
+import numpy as np
+
+from hep_datasets.expressions.scope import Scope
+from hep_datasets.expressions.syntax import branches_in
+from hep_datasets.jagged import Chunk, share_offsets
+from hep_datasets.passes.conforming import conformed
+from hep_datasets.passes.heads import Origin
+from hep_datasets.passes.inputs import Values, group_values
+from hep_datasets.passes.packing import Form, pack
+from hep_datasets.passes.padding import Padder
+from hep_datasets.planning.frozen import expressions_of
+from hep_datasets.readers.leaves import leaves, to_jagged
+from hep_datasets.readers.table import TEXT
+from hep_datasets.specs import Specs
+from tfds_adapters.errors import Error, suggestion
+from tfds_adapters.layout import Array
+
+
+def transform(specs: Specs, events: Any) -> dict[str, Array]:
+    scope, absent = _scope(specs, events, ())
+    values = _values(specs, scope, absent)
+    rows = np.arange(scope.events)
+    for found in values if specs.non_finite == "error" else ():
+        bad = found.non_finite(found.feature.places, specs.define)
+        Origin(rows).refuse(bad, f"{found.feature.name} is not finite, and non_finite is error")
+    shapes = [(found.feature.jagged, 8, found.feature.places) for found in values]
+    form = Form(np.dtype([("unused", "u1")]), np.array(shapes, np.int64))
+    columns, lacking = [found.with_gaps() for found in values], np.array([found.absent for found in values])
+    packed = pack(form, np.zeros(scope.events, form.head), columns, lacking, rows, rows)
+    return {name.removeprefix("inputs/"): array for name, array in Padder(specs, form).inputs(packed).items()}
+
+
+def passes(specs: Specs, events: Any) -> Array:
+    scope, absent = _scope(specs, events, specs.select)
+    keep = np.ones(scope.events, bool)
+    for text in specs.select:
+        keep &= scope.passes(text)
+    for found in _values(specs, scope, absent) if specs.non_finite == "drop" else ():
+        keep &= ~found.non_finite(found.feature.places, specs.define)
+    return keep
+
+
+def _values(specs: Specs, scope: Scope, absent: set[str]) -> list[Values]:
+    return [found for group in specs.groups for found in group_values(group, scope, absent, specs.define)]
+
+
+def _scope(specs: Specs, events: Any, cuts: tuple[str, ...]) -> tuple[Scope, set[str]]:
+    array = ak.Array(dict(events) if isinstance(events, Mapping) else events)
+    available = {".".join(fields): (fields, branch) for fields, branch in leaves(array.type.content)}
+    texts = [*cuts, *(text for group in specs.groups for text in expressions_of(group))]
+    filled = {f.expression for group in specs.groups for f in group.features if f.fill is not None} - set(cuts)
+    required = set(branches_in([text for text in texts if text not in filled], specs.define))
+    chunk: Chunk = {}
+    branches = {name: specs.branches[name] for name in branches_in(texts, specs.define) if name in specs.branches}
+    for name, expected in branches.items():
+        if name in available:
+            fields, branch = available[name]
+            if branch.problem or (branch.depth, branch.dtype == TEXT) != (expected.depth, expected.dtype == TEXT):
+                raise Error(f"{name} is not of the kind that the specs were fitted on: {expected}")
+            chunk[name], branches[name] = to_jagged(array.layout, fields, branch), replace(expected, dtype=branch.dtype)
+        elif name in required and expected.dtype != "bool":
+            raise Error(f"the events have no branch {name!r}.{suggestion(name, available)}")
+    columns, absent = conformed(share_offsets(chunk), len(array), branches)
+    return Scope(columns, len(array), specs.define, {}), absent

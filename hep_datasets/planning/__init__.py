@@ -1,0 +1,1 @@
+"""Resolving a recipe against the files' schemas, before any event is read."""

@@ -1,0 +1,84 @@
+"""Input formats. Each gives the same chunks of columns through `Table`."""
+
+import contextlib
+import importlib
+import threading
+from collections.abc import Iterator, Mapping
+
+from hep_datasets.jagged import Chunk, share_offsets
+from hep_datasets.readers.location import Location, locate
+from hep_datasets.readers.table import Branch, Description, Options, Table, UnreadableError
+from tfds_adapters.errors import Error, reading
+
+_KEPT_OPEN = 4
+_idle: dict[tuple[Location, Options], Table] = {}
+_idle_lock = threading.Lock()
+
+
+def _open(location: Location, options: Options) -> Table:
+    table: Table = importlib.import_module(f"{__name__}.root").RootTable(location, options)
+    return table
+
+
+@contextlib.contextmanager
+def opened(location: Location, options: Options) -> Iterator[Table]:
+    """The last few tables stay open, because opening a tree of a thousand branches takes longer than a chunk."""
+    with _idle_lock:
+        table = _idle.pop((location, options), None)
+    try:
+        with reading(location):
+            if location.size < 0:
+                raise Error("no such file")
+            table = table or _open(location, options)
+            yield table
+    except BaseException as error:
+        if table:
+            table.close()
+        if not isinstance(error, Error):
+            raise
+        check_unchanged(location)
+        raise UnreadableError(*error.args) from error
+    with _idle_lock:
+        surplus = [_idle.pop(key) for key in list(_idle)[: 1 - _KEPT_OPEN]]
+        if _idle.setdefault((location, options), table) is not table:
+            surplus.append(table)
+    for old in surplus:
+        old.close()
+
+
+def close_idle() -> None:
+    with _idle_lock:
+        while _idle:
+            _idle.popitem()[1].close()
+
+
+def check_unchanged(location: Location) -> None:
+    try:
+        now = locate(location.path)
+    except OSError:
+        now = Location(location.path, -1, "")
+    if now != location:
+        raise Error(f"{location}: the file changed during the build; run it again once the file is complete")
+
+
+def describe(location: Location, options: Options) -> Description:
+    with opened(location, options) as table:
+        return table.describe()
+
+
+def read(
+    location: Location, options: Options, branches: Mapping[str, Branch], start: int, stop: int
+) -> Iterator[Chunk]:
+    """Exactly the entries from `start` to `stop` of every branch, or an error."""
+    with opened(location, options) as table:
+        position = start
+        for chunk in table.read(branches, start, stop):
+            lengths = {len(column) for column in chunk.values()}
+            if len(lengths) != 1:
+                raise Error(f"damaged: its branches differ in length after entry {position:,}")
+            position += lengths.pop()
+            if position > stop:
+                break
+            yield share_offsets(chunk)
+        if position != stop:
+            raise Error(f"damaged or truncated: entries {start:,} to {stop:,} read as {position - start:,} entries")

@@ -1,0 +1,80 @@
+"""The one interface through which every input format is read."""
+
+import abc
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from hep_datasets.jagged import Chunk, Jagged
+from hep_datasets.readers.location import Location
+from tfds_adapters.errors import Error
+
+TEXT = "text"
+
+
+class UnreadableError(Error):
+    """The fault lies with one input file, so `on_bad_file: skip` may leave it out."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """What a branch holds. `dtype` is a NumPy name or `TEXT`, and `depth` counts its levels of lists."""
+
+    dtype: str = ""
+    depth: int = 0
+    inner: int = 0
+    """In a list of fixed-size arrays, their size."""
+    problem: str = ""
+    """Why it cannot be used, if it cannot."""
+
+    def empty(self) -> Jagged:
+        values = np.empty(0, np.float64 if self.dtype == TEXT else self.dtype)
+        return Jagged(values, (np.zeros(1, np.int64),) * self.depth, words={} if self.dtype == TEXT else None)
+
+
+Schema = dict[str, Branch]
+
+
+@dataclass(frozen=True)
+class Options:
+    tree: str | None = None
+
+
+@dataclass
+class Description:
+    """What a file's metadata says."""
+
+    schema: Schema
+    nbytes: list[int]
+    """The decompressed size of each branch, in the schema's order."""
+    clusters: list[int]
+    """Entry numbers, from 0 to the number of entries, at which reading can start at no extra cost."""
+    divisible: bool = False
+    """Whether part of a cluster can be read without decoding all of it."""
+    tree: str | None = None
+    sum_weights: float | None = None
+    """The sum of `Runs.genEventSumw`."""
+    identifiers: list[str] = field(default_factory=list)
+    """Branches that the file itself marks as its index."""
+
+    @property
+    def entries(self) -> int:
+        return self.clusters[-1]
+
+
+class Table(abc.ABC):
+    """One open input. Methods raise whatever their library raises; callers add the file's name."""
+
+    def __init__(self, location: Location, options: Options) -> None:
+        self.location, self.options = location, options
+
+    @abc.abstractmethod
+    def describe(self) -> Description: ...
+
+    @abc.abstractmethod
+    def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
+        """The entries from `start` to `stop`, in order, in one or more chunks."""
+
+    @abc.abstractmethod
+    def close(self) -> None: ...

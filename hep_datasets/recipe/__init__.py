@@ -1,0 +1,1 @@
+"""Recipes: reading one, checking it, and finding its files."""

@@ -1,0 +1,5 @@
+"""Installed into TFDS's own `datasets` folder, the one place where TFDS looks without being told."""
+
+from hep_datasets.builder import HepEvents as Builder
+
+__all__ = ["Builder"]
