@@ -1,7 +1,5 @@
 """`python -m hep_datasets` is `hep-datasets`."""
 
-import sys
+from hep_datasets.cli import run
 
-from hep_datasets.cli import main
-
-sys.exit(main())
+run()

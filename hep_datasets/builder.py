@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow_datasets as tfds
 
-from tfds_adapters.errors import Error
+from hep_datasets.names import DATASET, VERSION
+from tfds_adapters.errors import Error, suggestion
 
 # This module loads with TFDS in every program that imports the package, so the rest waits until a builder is made.
 if TYPE_CHECKING:
@@ -53,12 +54,11 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
     `docs/python.md` describes the arguments, which are the fields of `HepEventsConfig`.
     """
 
-    VERSION = tfds.core.Version("1.0.0")
+    VERSION = tfds.core.Version(VERSION)
     BUILDER_CONFIGS = (HepEventsConfig(name=_DEMO, description="A toy simulation of two classes of events."),)
 
     def __init__(self, *, data_dir: Any = None, config: Any = None, version: Any = None, **arguments: Any) -> None:
         from hep_datasets import catalog
-        from tfds_adapters.errors import suggestion
 
         if unknown := next((name for name in arguments if name not in _ARGUMENTS), None):
             raise Error(f"hep_events takes no argument {unknown!r}.{suggestion(unknown, _ARGUMENTS)}")
@@ -137,8 +137,8 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         """Before the build it has no features and no splits, since both depend on the events."""
         return self._info()
 
-    def _info(self, **contents: Any) -> Any:
-        return _Info(builder=self, description=_DESCRIPTION, **contents)
+    def _info(self) -> Any:
+        return _Info(builder=self, description=_DESCRIPTION)
 
     def is_prepared(self) -> bool:
         return bool((self.data_path / "dataset_info.json").exists())
@@ -181,27 +181,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         runner = LocalRunner(self._config.workers)
         runner.show_progress = shows_progress()
         replace = download_config.download_mode.overwrite_dataset
-        build(self._request, Path(self.data_dir), runner, self._describe, replace=replace)
-
-    def _describe(self, contents: "Contents", directory: Path) -> None:
-        from tfds_adapters.bridge.features import features_of
-        from tfds_adapters.naming import template
-
-        assert self._request
-        storage, names = self._request.storage, {column.name for column in contents.layout}
-        weights = [name for name in ("train_weight", "weight") if name in names]
-        info = self._info(
-            features=features_of(contents.layout, contents.class_names),
-            supervised_keys=("inputs", "label", *weights[:1]) if "label" in names else None,
-        )
-        info.set_file_format(storage.file_format)
-        files = tfds.core.ShardedFileTemplate(directory, template(storage.naming), self.name, None, storage.file_format)
-        splits = []
-        for split in dict.fromkeys(shard.split for shard in contents.shards):
-            own = [shard for shard in contents.shards if shard.split == split]
-            splits.append(tfds.core.SplitInfo(split, [s.events for s in own], sum(s.nbytes for s in own), files))
-        info.set_splits(tfds.core.SplitDict(splits))
-        info.write_to_directory(directory)
+        build(self._request, self._root, runner, describe, replace=replace)
 
     def as_dataset(self, split: Any = None, **options: Any) -> Any:
         """As in TFDS. `tfds.load(file_format=...)` names its format only now, so that build may be made now."""
@@ -229,3 +209,26 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         for name, reason in self._record.empty_splits.items():
             if re.search(rf"\b{name}\b", str(asked)):
                 raise Error(f"{self.data_dir}: the split {name} is empty and was left out: {reason}")
+
+
+def describe(request: "Request", contents: "Contents", directory: Path) -> None:
+    """Writes TFDS's own metadata for a build."""
+    from tfds_adapters.bridge.features import features_of
+    from tfds_adapters.naming import template
+
+    storage, names = request.storage, {column.name for column in contents.layout}
+    weights = [name for name in ("train_weight", "weight") if name in names]
+    info = tfds.core.DatasetInfo(
+        builder=tfds.core.DatasetIdentity(DATASET, HepEvents.VERSION, str(directory), __name__, request.config_name),
+        description=_DESCRIPTION,
+        features=features_of(contents.layout, contents.class_names),
+        supervised_keys=("inputs", "label", *weights[:1]) if "label" in names else None,
+    )
+    info.set_file_format(storage.file_format)
+    files = tfds.core.ShardedFileTemplate(directory, template(storage.naming), DATASET, None, storage.file_format)
+    splits = []
+    for split in dict.fromkeys(shard.split for shard in contents.shards):
+        own = [shard for shard in contents.shards if shard.split == split]
+        splits.append(tfds.core.SplitInfo(split, [s.events for s in own], sum(s.nbytes for s in own), files))
+    info.set_splits(tfds.core.SplitDict(splits))
+    info.write_to_directory(directory)

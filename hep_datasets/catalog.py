@@ -7,9 +7,8 @@ from pathlib import Path
 
 from hep_datasets.building.record import FILE_NAME, Record
 from hep_datasets.messages import listing, warn
+from hep_datasets.names import DATASET
 from tfds_adapters.errors import Error, reading, suggestion
-
-DATASET = "hep_events"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -51,7 +52,7 @@ class Group:
     sort_by: str | None = None
     length: int | str = "max"
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, ...]:
         if self.kind == "objects":
             return self.features[0].places, len(self.features)

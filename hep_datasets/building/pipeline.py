@@ -16,8 +16,9 @@ from hep_datasets.building.outcome import Outcome, cutflow
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.second_pass import Written, second_pass
-from hep_datasets.building.workspace import STAGED, workspace
+from hep_datasets.building.workspace import STAGED, WORK, workspace
 from hep_datasets.messages import printable, warn
+from hep_datasets.names import DATASET, VERSION
 from hep_datasets.passes.finishing import Finisher, label_names
 from hep_datasets.passes.packing import LABEL
 from hep_datasets.planning.targets import is_class_name
@@ -36,12 +37,20 @@ class Contents:
 
 
 def build(
-    request: Request, target: Path, runner: Runner, describe: Callable[[Contents, Path], None], *, replace: bool = False
-) -> None:
-    """Makes the folder `target`, whole or not at all. `describe` adds TFDS's files to it."""
+    request: Request,
+    data_dir: Path,
+    runner: Runner,
+    describe: Callable[[Request, Contents, Path], None],
+    *,
+    replace: bool = False,
+) -> Path:
+    """Makes the dataset's folder, whole or not at all, unless it exists. `describe` adds TFDS's files to it."""
+    target = data_dir / DATASET / request.config_name / VERSION
+    if target.exists() and not replace and not (target.parent / WORK).exists():
+        return target
     with workspace(target.parent) as work, contextlib.closing(runner):
         if target.exists() and not replace:
-            return  # another process built it while this one waited
+            return target  # another process built it while this one waited
         outcome, runs = first_pass(request.inputs, work, runner)
         for message in outcome.warnings():
             warn(message)
@@ -64,11 +73,12 @@ def build(
         }
         if outcome.specs.classes and outcome.plan.label:
             class_names[LABEL] = outcome.specs.classes
-        describe(Contents(finisher.layout, class_names, shards), staged)
+        describe(request, Contents(finisher.layout, class_names, shards), staged)
         if target.exists():
             target.rename(work / f"replaced-{made.created}")
         staged.rename(target)
         print(printable(made.text()), file=sys.stderr)
+    return target
 
 
 def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequence[Written]) -> record.Record:

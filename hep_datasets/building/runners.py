@@ -2,8 +2,10 @@
 
 import abc
 import concurrent.futures
+import ctypes
 import multiprocessing
 import os
+import platform
 import signal
 import sys
 import threading
@@ -16,7 +18,8 @@ import loky
 from tqdm import tqdm
 
 from hep_datasets import readers
-from hep_datasets.building.tasks import InterruptedBuildError, Result, Task
+from hep_datasets.building.tasks import Result, Task
+from hep_datasets.errors import InterruptedBuildError
 
 _WORTH_A_POOL = 20_000_000
 """Bytes of input, or of work, below which starting processes takes longer than the build."""
@@ -53,11 +56,16 @@ class Runner(abc.ABC):
 
 
 class LocalRunner(Runner):
-    """`workers` processes, or with None all cores once the job proves large enough."""
+    """`workers` processes, or with None all cores once the job proves large enough.
 
-    def __init__(self, workers: int | None) -> None:
-        self._wanted = workers
+    `fork` spares each worker its imports, and is for callers that know TensorFlow is not loaded.
+    `meanwhile` is called while the workers are busy with events.
+    """
+
+    def __init__(self, workers: int | None, *, fork: bool = False, meanwhile: Callable[[], object] = bool) -> None:
+        self._wanted, self._meanwhile = workers, meanwhile
         self._workers = workers or 1
+        self._fork = fork and sys.platform == "linux"
         self._pool: Any = None
 
     def expect(self, nbytes: int) -> None:
@@ -70,12 +78,11 @@ class LocalRunner(Runner):
                 task.execute(work)
                 finished(task)
             return
-        # loky starts workers without fork, which TensorFlow does not survive, and without importing the user's script.
-        self._pool = self._pool or loky.ProcessPoolExecutor(
-            self._workers, initializer=_follow_parent, initargs=(os.getpid(),), env={"OPENBLAS_NUM_THREADS": "1"}
-        )
+        self._pool = self._pool or self._new_pool()
         try:
             futures = {self._pool.submit(task.execute, work): task for task in tasks}
+            if sum(task.events for task in tasks) > 10_000:
+                self._meanwhile()
             for future in concurrent.futures.as_completed(futures):
                 future.result()
                 finished(futures[future])
@@ -84,11 +91,26 @@ class LocalRunner(Runner):
                 "a worker died, perhaps for lack of memory; run the same command to resume, with fewer workers if need be"
             ) from error
 
+    def _new_pool(self) -> Any:
+        # By default loky neither forks, which TensorFlow does not survive, nor imports the user's script.
+        start = (
+            {"context": multiprocessing.get_context("fork")} if self._fork else {"env": {"OPENBLAS_NUM_THREADS": "1"}}
+        )
+        return loky.ProcessPoolExecutor(self._workers, initializer=_follow_parent, initargs=(os.getpid(),), **start)
+
     def close(self) -> None:
         super().close()
         if self._pool:
             self._pool.shutdown(kill_workers=True)
             self._pool = None
+
+
+def keep_freed_memory() -> None:
+    """Has glibc reuse large buffers. By default it returns each to the system, and pays again for every page."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
+        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
 
 
 def _follow_parent(parent: int) -> None:
@@ -99,5 +121,6 @@ def _follow_parent(parent: int) -> None:
             time.sleep(0.1)
         os._exit(1)
 
+    keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=watch, daemon=True).start()

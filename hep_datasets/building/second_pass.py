@@ -10,7 +10,7 @@ from hep_datasets.building.request import Storage
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.building.workspace import STAGED
-from hep_datasets.catalog import DATASET
+from hep_datasets.names import DATASET
 from hep_datasets.passes.finishing import Finisher
 from hep_datasets.passes.padding import Padder
 from tfds_adapters import manifest

@@ -15,7 +15,7 @@ from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 
 KEYS = 1 << 64
-PART_BYTES = 32_000_000
+PART_BYTES = 24_000_000
 SMALL_READ_BYTES = 64_000
 MANY_READS = 20_000
 FAN_IN = 64

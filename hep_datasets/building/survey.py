@@ -10,18 +10,19 @@ import numpy as np
 from hep_datasets import limits, readers
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.tasks import Task, digest
+from hep_datasets.errors import UnreadableError
 from hep_datasets.jagged import Chunk, take_events
 from hep_datasets.messages import listing
 from hep_datasets.passes.conforming import sibling
 from hep_datasets.planning.plan import Plan, make_plan
 from hep_datasets.planning.schemas import source_names
-from hep_datasets.readers.table import Branch, Description, Options, Schema, UnreadableError
+from hep_datasets.readers.table import Branch, Description, Options, Schema
 from hep_datasets.recipe.files import InputFile
 from tfds_adapters.errors import Error, located
 from tfds_adapters.layout import Array
 
-CHUNK_BYTES = 32_000_000
-_LARGEST_READ = 4 * CHUNK_BYTES
+CHUNK_BYTES = 24_000_000
+_LARGEST_READ = 128_000_000
 
 
 @dataclass

@@ -12,13 +12,9 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 import xxhash
 
-from tfds_adapters.errors import Error
+from hep_datasets.errors import InterruptedBuildError
 
 Result = TypeVar("Result")
-
-
-class InterruptedBuildError(Error):
-    """The build stopped through no fault of its recipe or its files, and the same command will resume it."""
 
 
 class Task(abc.ABC, Generic[Result]):

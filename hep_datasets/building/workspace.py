@@ -7,7 +7,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from hep_datasets.building.tasks import InterruptedBuildError, disk_errors
+from hep_datasets.building.tasks import disk_errors
+from hep_datasets.errors import InterruptedBuildError
 from hep_datasets.messages import warn
 from tfds_adapters.errors import Error
 

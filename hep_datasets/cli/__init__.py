@@ -1,5 +1,6 @@
 """The `hep-datasets` command. Nothing heavy is imported until a command runs."""
 
+import gc
 import importlib
 import os
 import sys
@@ -10,9 +11,17 @@ from hep_datasets.messages import printable
 from tfds_adapters.errors import Error
 
 
+def run() -> None:
+    """The console script. It leaves without taking the libraries apart, which takes longer than a small build."""
+    status = main()
+    gc.freeze()
+    sys.exit(status)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     module, _, function = arguments.command.partition(":")
+    gc.set_threshold(200_000)  # imports make a million objects and no garbage
     try:
         getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()

@@ -53,10 +53,30 @@ def parser() -> argparse.ArgumentParser:
     _storage(build, required=False)
     build.add_argument("--shard-size", metavar="SIZE", help="before compression; default: 256MB")
     build.add_argument("--specs", metavar="FILE", help="use these statistics in place of fitting")
+    build.add_argument("--dry-run", action="store_true", help="estimate events, shapes and size from a sample")
 
     specs = _command(commands, "specs", "building:specs", "run the first pass alone and write specs.json")
     _inputs(specs)
     specs.add_argument("-o", "--out", metavar="FILE", help="default: standard output")
+
+    inspect = _command(commands, "inspect", "looking:inspect", "show what a file or a dataset holds")
+    inspect.add_argument("target", metavar="FILE | DATASET")
+    inspect.add_argument("pattern", nargs="?", metavar="PATTERN", help="only the branches that match, such as 'Jet_*'")
+    inspect.add_argument("--tree", metavar="T", help="default: every tree")
+    inspect.add_argument("--storage", action="store_true", help="show clusters, pages and compression")
+    inspect.add_argument("--json", action="store_true", help="print JSON")
+    _data_dir(inspect)
+
+    init = _command(commands, "init", "looking:init", "write a starter recipe for a file")
+    init.add_argument("file", metavar="FILE")
+    init.add_argument("--tree", metavar="T", help="default: the only tree, else Events, else the largest")
+    init.add_argument("-o", "--out", metavar="RECIPE", help="default: standard output")
+
+    report = _command(commands, "report", "looking:report", "write a page of findings and histograms")
+    _dataset(report)
+    report.add_argument("-o", "--out", metavar="FILE", default="report.html", help="default: report.html")
+
+    _data_dir(_command(commands, "list", "looking:list_builds", "list the builds in a data directory"))
 
     export = _command(commands, "export", "datasets:export", "write a dataset's preprocessing for another program")
     _dataset(export)

@@ -1,13 +1,15 @@
 """The commands that read events."""
 
 import contextlib
+import importlib
 import tempfile
 from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.building import pipeline
 from hep_datasets.building.first_pass import first_pass
-from hep_datasets.building.request import Inputs, demo_recipe
+from hep_datasets.building.request import Inputs, Request, Storage, demo_recipe
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.catalog import data_directory
 from hep_datasets.messages import warn
@@ -25,23 +27,35 @@ def _recipe_and_files(arguments: Namespace) -> tuple[Any, list[str] | None]:
     return recipes[0] if recipes else None if files else demo_recipe(), files or None
 
 
-def build(arguments: Namespace) -> None:
-    from hep_datasets.builder import HepEvents
-
+def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
     recipe, files = _recipe_and_files(arguments)
-    options = ("data_dir", "tree", "specs", "naming", "shard_size", "max_events", "workers")
-    given = {name: getattr(arguments, name) for name in options}
-    builder = HepEvents(recipe=recipe, files=files, file_format=arguments.format, **given)
-    builder.download_and_prepare()
-    print(builder.data_dir)
+    loaded = load_recipe(recipe, files=files, tree=arguments.tree, specs=specs_file)
+    return Inputs.of(loaded, data_directory(arguments.data_dir), arguments.max_events)
+
+
+def build(arguments: Namespace) -> None:
+    """What `HepEvents.download_and_prepare` does, except that TFDS loads while the workers are busy."""
+
+    def builder() -> Any:
+        return importlib.import_module("hep_datasets.builder")
+
+    storage = Storage.of(arguments.format, arguments.naming, arguments.shard_size)
+    request = Request(_inputs(arguments, arguments.specs), storage)
+    if arguments.dry_run:
+        from hep_datasets.inspection.estimate import estimate
+
+        print(estimate(request))
+        return
+    runner = LocalRunner(arguments.workers, fork=True, meanwhile=builder)
+    print(
+        pipeline.build(request, data_directory(arguments.data_dir), runner, lambda *given: builder().describe(*given))
+    )
 
 
 def specs(arguments: Namespace) -> None:
-    recipe, files = _recipe_and_files(arguments)
-    loaded = load_recipe(recipe, files=files, tree=arguments.tree)
-    inputs = Inputs.of(loaded, data_directory(arguments.data_dir), arguments.max_events)
-    with tempfile.TemporaryDirectory() as work, contextlib.closing(LocalRunner(arguments.workers)) as runner:
-        outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
+    runner = LocalRunner(arguments.workers, fork=True)
+    with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
+        outcome, _ = first_pass(_inputs(arguments), Path(work), runner, keep_events=False)
     for message in outcome.warnings():
         warn(message)
     if arguments.out:

@@ -14,19 +14,10 @@ from hep_datasets.jagged import Jagged, offsets_of
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from tfds_adapters.layout import Array
-from tfds_adapters.native.memory import (
-    copy,
-    kernel,
-    load32,
-    load_double,
-    load_float,
-    store32,
-    store_double,
-    store_float,
-)
+from tfds_adapters.native.memory import copy, kernel, load32, load_double, load_float, store32
 
 ORIGIN_FILE, ORIGIN_ENTRY, LABEL, WEIGHT = "origin/file", "origin/entry", "label", "weight"
-JAGGED, WIDTH, CAP = range(3)
+JAGGED, WIDTH, CAP, _LISTS, _FIRST, _STOP = range(6)
 NO_CAP = 1 << 32
 
 
@@ -91,19 +82,27 @@ def in_key_order(parts: Sequence[Packed]) -> Packed:
 
 def pack(form: Form, heads: Array, columns: Sequence[Jagged], absent: Array, keys: Array, order: Array) -> Packed:
     """The events in the given order, back to back. `columns` has a column per feature, with NaN for missing."""
-    lists = {id(column.offsets[0]): column.offsets[0] for column in columns if column.offsets}
-    row_of = {identity: row for row, identity in enumerate(lists)}
-    offsets = np.stack([np.arange(len(heads) + 1), *lists.values()], axis=1)
-    sources = np.empty((len(columns), 2), np.int64)
-    sources[:, 0] = [row_of[id(column.offsets[0])] + 1 if column.offsets else 0 for column in columns]
-    pools = []
-    for dtype in (np.float32, np.float64):
-        members = np.flatnonzero(form.features[:, WIDTH] == dtype().itemsize)
-        arrays = [columns[index].values for index in members]
-        sources[members, 1] = offsets_of(np.array([len(array) for array in arrays], np.int64))[:-1]
-        pools.append(np.concatenate([np.empty(0, dtype), *arrays], dtype=dtype))
+    one_each = np.arange(len(heads) + 1)
+    # Neighbouring features with the same lists, width and cap form a stretch, which the kernel sizes up once.
+    lists = [column.offsets[0] if column.offsets else one_each for column in columns]
+    kinds = [(id(own), *row) for own, row in zip(lists, form.features.tolist(), strict=True)]
+    firsts = [index for index, kind in enumerate(kinds) if not index or kind != kinds[index - 1]]
+    distinct = {id(own): own for own in lists}
+    column_of = {identity: place for place, identity in enumerate(distinct)}
+    stretches = np.column_stack(
+        [form.features[firsts], [column_of[kinds[first][0]] for first in firsts], firsts, [*firsts[1:], len(kinds)]]
+    )
+
+    widths = form.features[:, WIDTH]
+    starts = offsets_of(np.array([len(column.values) for column in columns]) * widths + 7 & ~7)
+    pool = np.empty(starts[-1], np.uint8)
+    for column, start, width, lacks in zip(columns, starts.tolist(), widths.tolist(), absent.tolist(), strict=False):
+        values = np.frombuffer(pool, f"f{width}", len(column.values), start)
+        values[:] = np.inf if lacks else column.values
+        if not lacks and column.values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
+            values[infinite] = np.nan
     head_bytes = heads.view(np.uint8).reshape(len(heads), form.head.itemsize)
-    data, ends = _packed(form.features, head_bytes, offsets, sources, absent, pools[0], pools[1], order)
+    data, ends = _packed(stretches, head_bytes, np.stack(list(distinct.values()), axis=1), pool, starts, order)
     return Packed(keys[order], ends[:-1], ends[1:], data)
 
 
@@ -133,21 +132,15 @@ def _gathered(data: Array, starts: Array, stops: Array) -> Array:
 
 @kernel
 def _packed(
-    features: Array,
-    heads: Array,
-    offsets: Array,
-    sources: Array,
-    absent: Array,
-    narrow: Array,
-    wide: Array,
-    order: Array,
+    stretches: Array, heads: Array, offsets: Array, pool: Array, pooled_at: Array, order: Array
 ) -> tuple[Array, Array]:
     events, head_size = heads.shape
-    sizes = np.full(events, head_size + 4 * features[:, JAGGED].sum())
+    sizes = np.full(events, head_size)
     for event in range(events):
-        for index in range(len(features)):
-            length = offsets[event + 1, sources[index, 0]] - offsets[event, sources[index, 0]]
-            sizes[event] += min(length, features[index, CAP]) * features[index, WIDTH]
+        for row in range(len(stretches)):
+            lists, features = stretches[row, _LISTS], stretches[row, _STOP] - stretches[row, _FIRST]
+            kept = min(offsets[event + 1, lists] - offsets[event, lists], stretches[row, CAP])
+            sizes[event] += features * (4 * stretches[row, JAGGED] + kept * stretches[row, WIDTH])
     ends, starts = np.zeros(events + 1, np.int64), np.empty(events, np.int64)
     for place in range(events):
         starts[order[place]] = ends[place]
@@ -158,18 +151,20 @@ def _packed(
     for event in range(events):
         copy(data, starts[event], heads, event * head_size, head_size)
         at = starts[event] + head_size
-        for index in range(len(features)):
-            first = offsets[event, sources[index, 0]]
-            length = offsets[event + 1, sources[index, 0]] - first
-            first += sources[index, 1]
-            if features[index, JAGGED]:
-                store32(data, at, length)
-                at += 4
-            gap = np.inf if absent[index] else np.nan
-            for item in range(np.uint64(first), np.uint64(first + min(length, features[index, CAP]))):
-                if features[index, WIDTH] == 4:
-                    store_float(data, at, narrow[item] if np.isfinite(narrow[item]) else np.float32(gap))
+        for row in range(len(stretches)):
+            lists, width, jagged = stretches[row, _LISTS], stretches[row, WIDTH], stretches[row, JAGGED]
+            first = offsets[event, lists]
+            length = offsets[event + 1, lists] - first
+            nbytes = min(length, stretches[row, CAP]) * width
+            for index in range(np.uint64(stretches[row, _FIRST]), np.uint64(stretches[row, _STOP])):
+                source = pooled_at[index] + first * width
+                if jagged:
+                    store32(data, at, length)
+                    copy(data, at + 4, pool, source, nbytes)
+                    at += 4
+                elif width == 4:
+                    copy(data, at, pool, source, 4)
                 else:
-                    store_double(data, at, wide[item] if np.isfinite(wide[item]) else gap)
-                at += features[index, WIDTH]
+                    copy(data, at, pool, source, 8)
+                at += nbytes
     return data, ends

@@ -5,18 +5,37 @@ import importlib
 import threading
 from collections.abc import Iterator, Mapping
 
+from hep_datasets.errors import InterruptedBuildError, UnreadableError
 from hep_datasets.jagged import Chunk, share_offsets
 from hep_datasets.readers.location import Location, locate
-from hep_datasets.readers.table import Branch, Description, Options, Table, UnreadableError
+from hep_datasets.readers.stream import Stream, open_stream
+from hep_datasets.readers.table import Branch, Description, Options, Table
 from tfds_adapters.errors import Error, reading
 
+_MARKS = {b"root": "root", b"PAR1": "parquet", b"Obj\x01": "avro"}
+_SUFFIXES = {"root": "root", "parquet": "parquet", "pq": "parquet", "avro": "avro", "csv": "csv", "tsv": "csv"}
+_SUFFIXES |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")
 _KEPT_OPEN = 4
 _idle: dict[tuple[Location, Options], Table] = {}
 _idle_lock = threading.Lock()
 
 
+def format_of(stream: Stream) -> str:
+    """root, parquet, avro, csv or json: by the first bytes where a format has a mark, else by the name."""
+    name = stream.location.name.lower().removesuffix(".gz")
+    found = _MARKS.get(stream.ranges([(0, 4)])[0]) or _SUFFIXES.get(name.rpartition(".")[2])
+    if not found:
+        raise Error("not a ROOT, Parquet or Avro file, and not named .csv, .tsv, .json, .jsonl or .ndjson")
+    return found
+
+
 def _open(location: Location, options: Options) -> Table:
-    table: Table = importlib.import_module(f"{__name__}.root").RootTable(location, options)
+    stream = open_stream(location)
+    try:
+        table: Table = importlib.import_module(f"{__name__}.{format_of(stream)}").TABLE(stream, options)
+    except BaseException:
+        stream.close()
+        raise
     return table
 
 
@@ -34,7 +53,7 @@ def opened(location: Location, options: Options) -> Iterator[Table]:
     except BaseException as error:
         if table:
             table.close()
-        if not isinstance(error, Error):
+        if not isinstance(error, Error) or isinstance(error, InterruptedBuildError):
             raise
         check_unchanged(location)
         raise UnreadableError(*error.args) from error

@@ -1,23 +1,22 @@
 """ROOT files: TTree, TNtuple and RNTuple, through uproot."""
 
 import collections
+import contextlib
 import math
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 import uproot
 
 from hep_datasets.jagged import Chunk
-from hep_datasets.messages import listing
 from hep_datasets.readers.leaves import Fields, leaves, to_jagged
-from hep_datasets.readers.location import Location
+from hep_datasets.readers.root_file import RNTUPLE, chosen_tree, open_file, trees_in
+from hep_datasets.readers.root_plain import NotPlainError, PlainBranch, plain_tree, read_plain
+from hep_datasets.readers.stream import Stream
 from hep_datasets.readers.table import Branch, Description, Options, Table
-from tfds_adapters.errors import Error, suggestion
-
-_RNTUPLE = "ROOT::RNTuple"
-_TREES = ("TTree", "TNtuple", "TNtupleD", _RNTUPLE)
 
 
 class _Leaf(NamedTuple):
@@ -28,67 +27,48 @@ class _Leaf(NamedTuple):
     nbytes: int
 
 
-def open_file(location: Location) -> Any:
-    uproot.ZLIB.library = "deflate"  # libdeflate, which is about twice as fast as zlib
-    if location.size < 100:
-        raise Error(f"truncated, or not a ROOT file: it has {location.size} bytes")
-    # Given as a dict, a path may have a colon in it.
-    file = uproot.open(
-        {location.path: None}, array_cache=None, handler=uproot.MultithreadedFileSource, use_threads=False
-    )
-    if file.file.fEND > location.size:
-        file.close()
-        raise Error(f"truncated: it has {location.size:,} bytes, and its header says {file.file.fEND:,}")
-    return file
-
-
-def trees_in(file: Any) -> list[str]:
-    """Without cycle numbers, so that a name opens the highest cycle."""
-    return [name for name, kind in file.classnames(cycle=False).items() if kind in _TREES]
-
-
-def _chosen(trees: list[str], wanted: str | None) -> str:
-    if not trees:
-        raise Error("it holds no tree: no TTree, TNtuple or RNTuple")
-    if wanted is None:
-        if len(trees) > 1 and "Events" not in trees:
-            raise Error(f"it holds several trees, so name one with tree or --tree: {listing(trees, 30)}")
-        return trees[0] if len(trees) == 1 else "Events"
-    if wanted.lstrip("/") not in trees:
-        raise Error(f"no tree {wanted!r}; it has {listing(trees, 30)}.{suggestion(wanted, trees)}")
-    return wanted.lstrip("/")
-
-
 class RootTable(Table):
-    def __init__(self, location: Location, options: Options) -> None:
-        super().__init__(location, options)
-        self.file = open_file(location)
-        try:
-            self.name = _chosen(trees_in(self.file), options.tree)
-            self.tree = self.file[self.name]
-        except BaseException:
-            self.close()
-            raise
-        self.is_rntuple = self.file.classname_of(self.name) == _RNTUPLE
+    def __init__(self, stream: Stream, options: Options) -> None:
+        super().__init__(stream, options)
+        self.file = open_file(stream)
+        self.name = chosen_tree(trees_in(self.file), options.tree)
+        self.is_rntuple = self.file.classname_of(self.name) == RNTUPLE
 
-    def close(self) -> None:
-        self.file.close()
+    @cached_property
+    def tree(self) -> Any:
+        return self.file[self.name]
+
+    @cached_property
+    def _plain(self) -> tuple[int, dict[str, PlainBranch]] | None:
+        folder, _, name = self.name.rpartition("/")
+        try:
+            return plain_tree((self.file[folder] if folder else self.file).key(name))
+        except NotPlainError:
+            return None
 
     @cached_property
     def _leaves(self) -> dict[str, _Leaf]:
         return dict(_fields(self.tree) if self.is_rntuple else _branches(self.tree))
 
     def describe(self) -> Description:
-        entries = int(self.tree.num_entries)
-        if self.is_rntuple:
-            starts = {cluster.num_first_entry for cluster in self.tree.cluster_summaries}
+        if self._plain:
+            entries, plain = self._plain
+            kinds = {name: (Branch(b.dtype.name, int(bool(b.counter))), b.nbytes) for name, b in plain.items()}
+            baskets = [branch.firsts for branch in plain.values()]
         else:
-            baskets = [_basket_starts(leaf.source) for leaf in self._leaves.values() if not leaf.branch.problem]
-            starts = set.intersection(*baskets) if baskets else set()
+            entries = int(self.tree.num_entries)
+            kinds = {name: (leaf.branch, leaf.nbytes) for name, leaf in self._leaves.items()}
+            if self.is_rntuple:
+                baskets = [np.array([cluster.num_first_entry for cluster in self.tree.cluster_summaries])]
+            else:
+                sources = [leaf.source for leaf in self._leaves.values() if not leaf.branch.problem]
+                baskets = [b.member("fBasketEntry")[: b.member("fWriteBasket") + 1] for b in sources]
+        distinct = {starts.tobytes(): starts for starts in baskets}.values()
+        common = set.intersection(*(set(starts.tolist()) for starts in distinct)) if baskets else set()
         return Description(
-            schema={name: leaf.branch for name, leaf in self._leaves.items()},
-            nbytes=[leaf.nbytes for leaf in self._leaves.values()],
-            clusters=sorted({0, entries} | {int(start) for start in starts if start < entries}),
+            schema={name: branch for name, (branch, _) in kinds.items()},
+            nbytes=[nbytes for _, nbytes in kinds.values()],
+            clusters=sorted({0, entries} | {int(start) for start in common if start < entries}),
             divisible=not self.is_rntuple,
             tree=self.name,
             sum_weights=self._sum_weights(),
@@ -103,21 +83,20 @@ class RootTable(Table):
         return None
 
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
-        wanted = {name: self._leaves[name] for name in branches}
+        chunk = None
+        if self._plain:
+            with contextlib.suppress(NotPlainError):
+                chunk = read_plain(self.file.file.source, self._plain[1], branches, start, stop)
+        yield chunk or self._through_uproot({name: self._leaves[name] for name in branches}, start, stop)
+
+    def _through_uproot(self, wanted: dict[str, _Leaf], start: int, stop: int) -> Chunk:
         if self.is_rntuple:
             paths = {".".join([leaf.source, *leaf.fields]) for leaf in wanted.values()}
             whole = self.tree.arrays(filter_name=paths.__contains__, entry_start=start, entry_stop=stop).layout
-            yield {name: to_jagged(whole, (leaf.source, *leaf.fields), leaf.branch) for name, leaf in wanted.items()}
-            return
-        layouts: dict[int, Any] = {}
-        for leaf in wanted.values():
-            if id(leaf.source) not in layouts:
-                layouts[id(leaf.source)] = leaf.source.array(entry_start=start, entry_stop=stop).layout
-        yield {name: to_jagged(layouts[id(leaf.source)], leaf.fields, leaf.branch) for name, leaf in wanted.items()}
-
-
-def _basket_starts(branch: Any) -> set[int]:
-    return set(branch.member("fBasketEntry")[: branch.member("fWriteBasket") + 1].tolist())
+            return {name: to_jagged(whole, (leaf.source, *leaf.fields), leaf.branch) for name, leaf in wanted.items()}
+        sources = {id(leaf.source): leaf.source for leaf in wanted.values()}
+        layouts = {key: source.array(entry_start=start, entry_stop=stop).layout for key, source in sources.items()}
+        return {name: to_jagged(layouts[id(leaf.source)], leaf.fields, leaf.branch) for name, leaf in wanted.items()}
 
 
 def _branches(tree: Any) -> Iterator[tuple[str, _Leaf]]:
@@ -188,3 +167,6 @@ def _field_sizes(ntuple: Any) -> collections.Counter[str]:
             top = ntuple.field_records[top].parent_field_id
         sizes[ntuple.field_records[top].field_name] += nbytes[index]
     return sizes
+
+
+TABLE = RootTable

@@ -7,14 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hep_datasets.jagged import Chunk, Jagged
-from hep_datasets.readers.location import Location
-from tfds_adapters.errors import Error
+from hep_datasets.readers.stream import Stream
 
 TEXT = "text"
-
-
-class UnreadableError(Error):
-    """The fault lies with one input file, so `on_bad_file: skip` may leave it out."""
 
 
 @dataclass(frozen=True)
@@ -66,8 +61,8 @@ class Description:
 class Table(abc.ABC):
     """One open input. Methods raise whatever their library raises; callers add the file's name."""
 
-    def __init__(self, location: Location, options: Options) -> None:
-        self.location, self.options = location, options
+    def __init__(self, stream: Stream, options: Options) -> None:
+        self.stream, self.options = stream, options
 
     @abc.abstractmethod
     def describe(self) -> Description: ...
@@ -76,5 +71,5 @@ class Table(abc.ABC):
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
         """The entries from `start` to `stop`, in order, in one or more chunks."""
 
-    @abc.abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        self.stream.close()

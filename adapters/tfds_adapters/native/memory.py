@@ -58,5 +58,4 @@ def _accessors(number: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
 
 load32, store32 = _accessors(types.uint32)
 load64, store64 = _accessors(types.int64)
-load_float, store_float = _accessors(types.float32)
-load_double, store_double = _accessors(types.float64)
+load_float, load_double = _accessors(types.float32)[0], _accessors(types.float64)[0]

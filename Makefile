@@ -1,0 +1,55 @@
+PYTHON ?= python3
+VENV ?= .venv
+TOOLS ?= .tools
+BIN := $(VENV)/bin
+PYTEST := $(BIN)/python -m pytest
+export HEP_DATASETS_TOOLS := $(abspath $(TOOLS))
+
+.PHONY: demo test lint test-installed test-root test-examples test-servers test-browser benchmark
+
+demo: $(VENV)/.demo
+	$(BIN)/python examples/demo.py
+
+test: $(VENV)/.test
+	$(PYTEST) -n auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test-installed: $(VENV)/.test
+	$(PYTEST) -m installed
+
+test-root: $(VENV)/.test $(TOOLS)/root
+	$(PYTEST) -m real_root
+
+test-examples: $(VENV)/.examples
+	$(PYTEST) -m examples
+
+test-servers: $(VENV)/.test
+	tests/servers/run.sh $(BIN)/python
+
+test-browser: $(VENV)/.test
+	$(PYTEST) -m browser
+
+benchmark: $(VENV)/.test
+	$(BIN)/python benchmarks/run.py
+
+$(VENV)/.demo: pyproject.toml setup.cfg
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	$(BIN)/python -m pip install --quiet --editable ".[tf]"
+	touch $@
+
+$(VENV)/.test: $(VENV)/.demo
+	$(BIN)/python -m pip install --quiet --editable ".[tf,dask,http]" --group test --group lint
+	touch $@
+
+$(VENV)/.examples: $(VENV)/.test
+	$(BIN)/python -m pip install --quiet --group examples
+	touch $@
+
+$(TOOLS)/root:
+	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge root_base numpy

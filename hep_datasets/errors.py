@@ -1,0 +1,11 @@
+"""The two kinds of `Error` that a build treats specially."""
+
+from tfds_adapters.errors import Error
+
+
+class UnreadableError(Error):
+    """The fault lies with one input file, so `on_bad_file: skip` may leave it out."""
+
+
+class InterruptedBuildError(Error):
+    """The build stopped through no fault of its recipe or its files, and the same command will resume it."""

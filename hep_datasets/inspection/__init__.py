@@ -1,0 +1,1 @@
+"""Looking at files and datasets without building anything."""

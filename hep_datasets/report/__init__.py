@@ -1,0 +1,1 @@
+"""The report: histograms, findings and the page that shows them."""
