@@ -13,7 +13,7 @@ from hep_datasets.recipe.model import Recipe, Sample, Settings, Splits, Wanted, 
 from tfds_adapters.errors import Error, located
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
-_COPIED = ("seed", "specs", "non_finite", "on_bad_file")
+_COPIED = ("seed", "specs", "non_finite", "on_bad_file", "redirector", "storage")
 _FLOAT32_MAX = 3.4028234e38
 
 

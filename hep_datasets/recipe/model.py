@@ -81,3 +81,5 @@ class Recipe:
     specs: str | None = None
     non_finite: str = "mask"
     on_bad_file: str = "error"
+    redirector: str | None = None
+    storage: str = "padded"
