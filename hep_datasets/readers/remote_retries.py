@@ -13,7 +13,8 @@ from hep_datasets.readers.remote_store import RefusalError
 from hep_datasets.readers.remote_url import Url
 from tfds_adapters.errors import Error
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 _DEFAULT_AND_LEAST = {"TIMEOUT": (30, 0.01), "RETRIES": (4, 0), "RETRY_WAIT": (1, 0), "CONNECTIONS": (8, 1)}
 _LONGEST_WAIT = 60
 _thread = threading.local()

@@ -7,8 +7,8 @@ from urllib.parse import quote, unquote
 
 WEB = ("http", "https")
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://"
-# The second form is a password with an unescaped slash or space, which AWS secrets often have.
-_USERINFO = r"""[^/?\s]*@|[^/?\s:@\[]*:(?!\d+(?:[/?\s'":,)]|$))[^@\n]*@"""
+# A colon that starts no port starts a password, which may hold an unescaped slash as AWS secrets do. S3 has no ports.
+_USERINFO = r"""[^/?\s]*@|(?:(?<=s3://)[^/\s:@]+:[^@\s]|[^/?\s:@\[]*:(?!\d+(?:[/?\s'":,)]|$)|\s))[^@\n]*@"""
 _URL = re.compile(rf"({_SCHEME})({_USERINFO})?([^/?#]*)(.*)", re.DOTALL)
 _USERINFO_IN_TEXT = re.compile(rf"({_SCHEME})(?:{_USERINFO})")
 _QUERY_IN_TEXT = re.compile(rf"""{_SCHEME}(?:(?!://)[^\n"?#])*[?#][^\s"<>]*[^\s"'<>:,.)]""")

@@ -62,4 +62,8 @@ class Stream(io.RawIOBase):
 
 
 def open_stream(location: Location) -> Stream:
+    if location.is_remote:
+        from hep_datasets.readers.remote_stream import RemoteStream  # which imports this module
+
+        return RemoteStream(location)
     return Stream(location)
