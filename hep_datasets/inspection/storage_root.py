@@ -1,0 +1,104 @@
+"""The storage of an RNTuple, with the figures that ROOT prints, and of a TTree."""
+
+import collections
+import itertools
+from typing import Any
+
+import numpy as np
+
+from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
+from hep_datasets.readers.root_file import RNTUPLE, open_file
+from hep_datasets.readers.stream import Stream
+
+_SPLITTABLE = "Int16 UInt16 Int32 UInt32 Int64 UInt64 Real16 Real32 Real64 Index32 Index64".split()
+_TYPES = [*"Bit Byte Char Int8 UInt8".split(), *_SPLITTABLE, "Switch", *(f"Split{name}" for name in _SPLITTABLE)]
+_TYPES += ["Real32Trunc", "Real32Quant"]
+"""By their number in the RNTuple specification."""
+_IN_MEMORY = {"Bit": 1, "Index32": 8, "Real16": 4, "Real32Trunc": 4, "Real32Quant": 4, "Switch": 16}
+"""ROOT's ratios compare with an element's bytes in memory, which for these is not its width on storage."""
+
+
+def root_storage(stream: Stream, name: str) -> Storage:
+    file = open_file(stream)
+    return _rntuple(file[name], name) if file.classname_of(name) == RNTUPLE else _ttree(file, name)
+
+
+def _rntuple(ntuple: Any, name: str) -> Storage:
+    records = ntuple.column_records
+    widths = [_IN_MEMORY.get(_TYPES[r.type].removeprefix("Split"), r.nbits // 8) for r in records]
+    sizes: list[list[Size]] = [[] for _ in records]
+    elements, settings, clusters = [0] * len(records), dict[str, None](), []
+    for summary, listed in zip(ntuple.cluster_summaries, ntuple.page_link_list, strict=True):
+        present = {index: column for index, column in enumerate(listed) if not column.suppressed}
+        for index, column in present.items():
+            count = sum(page.num_elements for page in column.pages)
+            stored = sum(page.locator.num_bytes for page in column.pages)
+            sizes[index].append(Size(len(column.pages), stored, count * widths[index]))
+            elements[index] += count
+            settings[str(column.compression_settings)] = None
+        clusters.append(Cluster(summary.num_entries, Size.total(sizes[index][-1] for index in present)))
+    columns, seen = [], collections.Counter[tuple[int, int]]()
+    for index, record in enumerate(records):
+        path, owner = _field_path(ntuple.field_records, record.field_id), (record.field_id, record.repr_idx)
+        total = Size.total(sizes[index])
+        columns.append(StoredColumn(path, _TYPES[record.type], elements[index], total, index, seen[owner]))
+        seen[owner] += 1
+    page_lists = sum(group.page_list_link.locator.num_bytes for group in ntuple.footer.cluster_group_records)
+    return Storage(
+        name=name,
+        format="RNTuple",
+        terms="",
+        compression=", ".join(settings) or "none",
+        entries=int(ntuple.num_entries),
+        fields=len(ntuple.field_records) + 1,  # ROOT counts the nameless field at the top
+        size=Size.total(cluster.size for cluster in clusters),
+        clusters=clusters,
+        columns=sorted(columns, key=lambda column: (column.name, column.index)),
+        header=int(ntuple.member("fNBytesHeader")),
+        footer=int(ntuple.member("fNBytesFooter")) + page_lists,
+        alias_columns=len(ntuple.alias_column_records),
+    )
+
+
+def _field_path(fields: list[Any], index: int) -> str:
+    own, parent = fields[index].field_name, fields[index].parent_field_id
+    return str(own) if parent == index else f"{_field_path(fields, parent)}.{own}"
+
+
+def _ttree(file: Any, name: str) -> Storage:
+    """A cluster ends wherever every branch ends a basket."""
+    tree = file[name]
+    entries, branches = int(tree.num_entries), list(tree.itervalues(recursive=True))
+    columns, firsts, stored = list[StoredColumn](), [], []
+    for branch in branches:
+        baskets = int(branch.member("fWriteBasket"))
+        if branch.branches and not baskets:
+            continue
+        size = Size(baskets, int(branch.member("fZipBytes")), int(branch.member("fTotBytes")))
+        columns.append(StoredColumn(branch.name, branch.typename, int(branch.num_entries), size, len(columns)))
+        if baskets:
+            firsts.append(np.asarray(branch.member("fBasketEntry")[:baskets], np.int64))
+            stored.append(np.asarray(branch.member("fBasketBytes")[:baskets], np.int64))
+    common = set.intersection(*(set(own.tolist()) for own in firsts)) if firsts else set()
+    edges = sorted({0, entries} | {first for first in common if first < entries})
+    owners = np.searchsorted(edges[1:-1], np.concatenate([*firsts, []]), side="right")
+    pages, nbytes = (np.bincount(owners, weights, len(edges)) for weights in (None, np.concatenate([*stored, []])))
+    # A tree that was saved with its last baskets still open holds them in its own record.
+    inside = sum(len(branch.embedded_baskets) for branch in branches if branch.num_entries)
+    folder, _, own_name = name.rpartition("/")
+    return Storage(
+        name=name,
+        format="TTree",
+        terms="a page is a basket, and an element an entry"
+        + f"; {inside:,} more baskets are in the header" * bool(inside),
+        compression=", ".join(dict.fromkeys(str(branch.member("fCompress")) for branch in branches)) or "none",
+        entries=entries,
+        fields=len(branches),
+        size=Size.total(column.size for column in columns),
+        clusters=[
+            Cluster(stop - start, Size(int(pages[index]), int(nbytes[index]), None))
+            for index, (start, stop) in enumerate(itertools.pairwise(edges))
+        ],
+        columns=columns,
+        header=int((file[folder] if folder else file).key(own_name).fNbytes),
+    )
