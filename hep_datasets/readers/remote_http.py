@@ -32,9 +32,9 @@ _LARGEST_INDEX = 64 << 20
 class HttpStore(Store):
     def __init__(self, server: Url, timeout: float) -> None:
         super().__init__(server, timeout)
-        # A limit on silence, so that a slow link still works. `encoded` keeps a signed URL as it was signed.
+        # A limit on silence, so that a slow link still works. A signed URL must not be quoted anew.
         limits = aiohttp.ClientTimeout(sock_connect=timeout, sock_read=timeout)
-        session = {"timeout": limits, "auto_decompress": False, "trust_env": True}
+        session = {"timeout": limits, "auto_decompress": False, "trust_env": True, "requote_redirect_url": False}
         self.files = HTTPFileSystem(encoded=True, client_kwargs=session, skip_instance_cache=True)
 
     @contextlib.asynccontextmanager

@@ -11,7 +11,7 @@ _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://"
 _USERINFO = r"""[^/?\s]*@|(?:(?<=s3://)[^/\s:@]+:[^@\s]|[^/?\s:@\[]*:(?!\d+(?:[/?\s'":,)]|$)|\s))[^@\n]*@"""
 _URL = re.compile(rf"({_SCHEME})({_USERINFO})?([^/?#]*)(.*)", re.DOTALL)
 _USERINFO_IN_TEXT = re.compile(rf"({_SCHEME})(?:{_USERINFO})")
-_QUERY_IN_TEXT = re.compile(rf"""{_SCHEME}(?:(?!://)[^\n"?#])*[?#][^\s"<>]*[^\s"'<>:,.)]""")
+_QUERY_IN_TEXT = re.compile(rf"""{_SCHEME}(?:(?!://)[^\n"?#])*[?#][^\s"<>]*[^\s"'<>:,.)}}\]]""")
 _CHAIN = re.compile(r"\A[\w+.-]+::|::[\w+.-]+://")
 _DIGEST = re.compile(r"~[0-9a-f]{16}")
 # By their standards these grant access and never choose the content, so renewing one gives the same file.
