@@ -26,6 +26,8 @@ _MORE_TRUTH = re.compile(r"^(BornLeptons|HardScatter)|Ghost[BC]Hadrons|\.(pileUp
 class Collection:
     name: str
     branches: list[str]
+    length: int
+    """Holds the whole list in 99% of the first events."""
     longest: int
 
 
@@ -111,5 +113,7 @@ def _collections(lists: dict[str, Array]) -> list[Collection]:
     for members in groups.values():
         shared = os.path.commonprefix(members)  # noqa: RUF071
         name = shared if len(members) == 1 and "." not in shared else stem(shared)
-        found.append(Collection(name.rstrip("._"), members, int(lists[members[0]].max())))
+        lengths = lists[members[0]]
+        usual = max(1, int(np.quantile(lengths, 0.99, method="higher")))
+        found.append(Collection(name.rstrip("._"), members, usual, int(lengths.max())))
     return found

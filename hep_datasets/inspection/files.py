@@ -40,10 +40,10 @@ class File:
         return readers.describe(self.location, Options(tree))
 
     def main_tree(self) -> str | None:
-        """The only tree, else Events, else the one with the most entries."""
+        """The only tree, else Events, else the one with the most values."""
         if len(self.trees) == 1:
             return self.trees[0]
         if "Events" in self.trees:
             return "Events"
         described = {tree: self.describe(tree) for tree in self.trees}
-        return max(described, key=lambda tree: (described[tree].entries, len(described[tree].schema)))
+        return max(described, key=lambda tree: described[tree].entries * len(described[tree].schema))

@@ -41,6 +41,7 @@ def starter_recipe(file: File, path: str) -> str:
         f"{'# ' * (described.entries < _ENOUGH_TO_SPLIT)}splits: {{train: 0.8, validation: 0.1, test: 0.1}}",
         _ADVICE,
         "",
+        "# Each length holds 99% of the first events whole. It can also be max, or a percentile such as p99.9.",
         "inputs:",
         *_groups(choice, min(described.entries, EVENTS_READ)),
     ]
@@ -67,14 +68,12 @@ def _groups(choice: Choice, events: int) -> Iterator[str]:
         while name in taken or name.endswith("_mask"):
             name += "_list"
         taken.add(name)
-        yield f"  {_scalar(name)}:  # one row per object; at most {collection.longest:,} in the first {events:,} events"
+        yield f"  {_scalar(name)}:  # one row per object"
         yield from _features("objects", collection.branches)
         momentum = next(filter(_MOMENTUM.search, collection.branches), "")
         if re.fullmatch(r"[A-Za-z]\w*(\.[A-Za-z]\w*)?", momentum, re.ASCII):
             yield f"    sort_by: -{momentum}"
-        yield "    length: p99" + "  # 99% of events fit whole; or a number, or max" * (
-            collection is choice.collections[0]
-        )
+        yield f"    length: {collection.length}  # longest in {events:,} events: {collection.longest:,}"
 
 
 def _features(kind: str, names: list[str]) -> Iterator[str]:

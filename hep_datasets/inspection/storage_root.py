@@ -16,6 +16,7 @@ _TYPES += ["Real32Trunc", "Real32Quant"]
 """By their number in the RNTuple specification."""
 _IN_MEMORY = {"Bit": 1, "Index32": 8, "Real16": 4, "Real32Trunc": 4, "Real32Quant": 4, "Switch": 16}
 """ROOT's ratios compare with an element's bytes in memory, which for these is not its width on storage."""
+_ZERO_PAGE = 1 << 16
 
 
 def root_storage(stream: Stream, name: str) -> Storage:
@@ -29,14 +30,19 @@ def _rntuple(ntuple: Any, name: str) -> Storage:
     sizes: list[list[Size]] = [[] for _ in records]
     elements, settings, clusters = [0] * len(records), dict[str, None](), []
     for summary, listed in zip(ntuple.cluster_summaries, ntuple.page_link_list, strict=True):
-        present = {index: column for index, column in enumerate(listed) if not column.suppressed}
-        for index, column in present.items():
-            count = sum(page.num_elements for page in column.pages)
-            stored = sum(page.locator.num_bytes for page in column.pages)
-            sizes[index].append(Size(len(column.pages), stored, count * widths[index]))
+        own = []
+        for index, record in enumerate(records):
+            zeros = _elements_before(ntuple.field_records, record, summary)
+            pages, count, stored = -(-zeros * widths[index] // _ZERO_PAGE), zeros, -(-zeros * record.nbits // 8)
+            if index < len(listed) and not listed[index].suppressed:
+                pages += len(listed[index].pages)
+                count += sum(page.num_elements for page in listed[index].pages)
+                stored += sum(page.locator.num_bytes for page in listed[index].pages)
+                settings[str(listed[index].compression_settings)] = None
+            own.append(Size(pages, stored, count * widths[index]))
+            sizes[index].append(own[-1])
             elements[index] += count
-            settings[str(column.compression_settings)] = None
-        clusters.append(Cluster(summary.num_entries, Size.total(sizes[index][-1] for index in present)))
+        clusters.append(Cluster(summary.num_entries, Size.total(own)))
     columns, seen = [], collections.Counter[tuple[int, int]]()
     for index, record in enumerate(records):
         path, owner = _field_path(ntuple.field_records, record.field_id), (record.field_id, record.repr_idx)
@@ -58,6 +64,17 @@ def _rntuple(ntuple: Any, name: str) -> Storage:
         footer=int(ntuple.member("fNBytesFooter")) + page_lists,
         alias_columns=len(ntuple.alias_column_records),
     )
+
+
+def _elements_before(fields: list[Any], column: Any, cluster: Any) -> int:
+    """A column that was added while writing lacks its first elements. ROOT counts them as pages of zeros."""
+    if column.first_element_index <= 0:
+        return 0
+    index, per_entry = column.field_id, max(1, fields[column.field_id].repetition)
+    while index != (index := fields[index].parent_field_id):
+        per_entry *= max(1, fields[index].repetition)
+    lacking = column.first_element_index - cluster.num_first_entry * per_entry
+    return int(min(max(lacking, 0), cluster.num_entries * per_entry))
 
 
 def _field_path(fields: list[Any], index: int) -> str:

@@ -73,6 +73,16 @@ class Sampled:
         recorded = self.build.record.features
         return [recorded[group.name][feature.name] for group in self.specs.groups for feature in group.features]
 
+    def class_counts(self) -> dict[str, dict[str, int]]:
+        """By split. A build counts named classes only, so labels that are plain numbers are counted here."""
+        if any(self.build.record.classes.values()) or not self.classes.labels:
+            return self.build.record.classes
+        names = self.classes.names[:-1]
+        return {
+            split: dict(zip(names, np.bincount(self.series[rows.start : rows.stop]).tolist(), strict=False))
+            for split, rows in self.splits.items()
+        }
+
     def features(self) -> Iterator[tuple[Values, Losses]]:
         gaps = [item.missing / max(1, item.values - item.truncated) for item in self.losses]
         return zip(features_in(self.specs, self.batch, gaps), self.losses, strict=True)

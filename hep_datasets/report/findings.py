@@ -25,9 +25,7 @@ class Kind:
 
 
 KINDS = {
-    "separation": Kind(
-        "One feature separates the classes", "separates", "Check that it is not truth or a sample's tag."
-    ),
+    "separation": Kind("Separates the classes alone", "separates", "Check that it is not truth or a sample's tag."),
     "drift": Kind("Splits disagree", "splits disagree", "Check how the events were divided among the splits."),
     "sentinel": Kind("Likely sentinels", "sentinel", "If the value stands for no value, list it under missing."),
     "outliers": Kind("Outliers squash the scale", "outliers", "Take a logarithm, or use scale: robust with a clip."),
@@ -65,17 +63,15 @@ def _distribution(values: Values, data: Sampled) -> Iterator[tuple[str, str]]:
         return
     if feature.vocabulary is not None:
         return
-    seen = len(ascending)
+    seen, width = len(ascending), measures.bulk_width(ascending) * feature.factor
     beyond = [end for end in extremes if np.abs(ascending[[0, -1]] - end).min() > 1e-6 * abs(end) and not feature.clip]
     limits = [limit / feature.factor + feature.center for limit in feature.clip or ()]
     marks = measures.sentinels(np.sort(np.append(ascending, beyond)) if beyond else ascending)
     if marks := [(value, count) for value, count in marks if not np.isclose(value, limits).any()]:
         yield "sentinel", "; ".join(f"{value:.6g} is {share(count / seen)} of the values" for value, count in marks)
-    elif seen >= 30 and 0 < (width := measures.bulk_width(ascending) * feature.factor) < _SQUASHED.get(
-        feature.scale, 0
-    ):
+    elif seen >= 30 and feature.count and 0 < width < _SQUASHED.get(feature.scale, 0):
         reach = f"{feature.min:.4g} to {feature.max:.4g}"
-        yield "outliers", f"98% of the values span only {width:.2g} after {feature.scale} scaling; all span {reach}"
+        yield "outliers", f"98% of the values span only {width:.2g} after {feature.scale} scaling; train spans {reach}"
 
 
 def _comparisons(values: Values, data: Sampled) -> Iterator[tuple[str, str]]:

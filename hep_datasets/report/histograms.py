@@ -34,6 +34,7 @@ class Pair:
         feature, physical = values.feature, values.physical
         whole = bool((physical == np.rint(physical)).all())
         low, high = (physical.min(), physical.max()) if len(physical) else (0.0, 0.0)
+        bulk = (low, high) if whole and high - low < _MOST_WHOLE_NUMBERS else _bulk(physical, low, high)
         bins, start, stop = _binning(low, high, whole)
         ends = sorted((end - feature.center) * feature.factor for end in (start, stop))
         series = hist.axis.Integer(0, len(classes.names), underflow=False, overflow=False)
@@ -43,7 +44,7 @@ class Pair:
             *(
                 hist.Hist(hist.axis.Regular(*binning, label=label), series, storage=hist.storage.Weight())
                 for binning, label in [
-                    (_binning(*_bulk(physical, low, high), whole), feature.name),
+                    (_binning(*bulk, whole), feature.name),
                     ((bins, *ends), f"{feature.name}, scaled"),
                 ]
             ),
@@ -57,8 +58,6 @@ class Pair:
 
 def _bulk(values: Array, low: float, high: float) -> tuple[float, float]:
     """The range without values so far out that the rest would share a few bins."""
-    if not len(values) or high - low < _MOST_WHOLE_NUMBERS:
-        return low, high
     inner = values[(values > low) & (values < high)]  # a sentinel may be a large share, but it is one value
     first, last = np.quantile(inner, [0.01, 0.99], method="nearest") if len(inner) else (low, low)
     if first == last:

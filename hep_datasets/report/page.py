@@ -62,7 +62,8 @@ def page(data: Sampled, cards: Sequence[Card]) -> str:
     return environment.from_string(files.joinpath("page.html").read_text("utf-8")).render(
         data=data,
         record=data.build.record,
-        labels=list(dict.fromkeys(name for counts in data.build.record.classes.values() for name in counts)),
+        classes=(classes := data.class_counts()),
+        labels=list(dict.fromkeys(name for counts in classes.values() for name in counts)),
         series=[data.classes.names[index] for index in shown],
         cards=cards,
         kinds=KINDS,
