@@ -8,11 +8,13 @@ import wrapt
 from tfds_adapters import Error
 
 if TYPE_CHECKING:
+    from hep_datasets.device import device_batches
     from hep_datasets.specs import Specs
+    from hep_datasets.streaming import stream
     from hep_datasets.training import batches
 
-__all__ = ["Error", "Specs", "batches"]
-_MODULES = {"Specs": "specs", "batches": "training"}
+__all__ = ["Error", "Specs", "batches", "device_batches", "stream"]
+_MODULES = {"Specs": "specs", "batches": "training", "device_batches": "device", "stream": "streaming"}
 
 
 def __getattr__(name: str) -> Any:

@@ -38,6 +38,7 @@ class HepEventsConfig(tfds.core.BuilderConfig):  # type: ignore[misc]
     max_events: int | None = None
     workers: int | None = None
     scheduler: Any = None
+    preproc: Any = None
 
 
 _ARGUMENTS = [name for name in HepEventsConfig.__annotations__ if name != "name"]
@@ -99,7 +100,9 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         recipe = demo_recipe() if config.recipe is None and config.files is None else config.recipe
         # `tfds build` passes the demo's name whenever it is given none.
         overrides = {"name": name if name and name != _DEMO else None, "files": config.files, "tree": config.tree}
-        return Inputs.of(load_recipe(recipe, specs=config.specs, **overrides), self._root, config.max_events)
+        return Inputs.of(
+            load_recipe(recipe, specs=config.specs, **overrides), self._root, config.max_events, config.preproc
+        )
 
     def _ask_for(self, inputs: "Inputs", version: Any = None, **limits: int | None) -> None:
         from hep_datasets.building.request import Request, Storage, counted
@@ -122,7 +125,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         super().__init__(data_dir=self._root, config=config, version=version, file_format=self._config.file_format)
 
     def __getstate__(self) -> dict[str, Any]:
-        config = dataclasses.replace(self._config, name=self.builder_config.name, scheduler=None)
+        config = dataclasses.replace(self._config, name=self.builder_config.name, scheduler=None, preproc=None)
         return {"_config": config, "_root": self._root, "_request": self._request}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -138,7 +141,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         return self._info()
 
     def _info(self) -> Any:
-        return _Info(builder=self, description=_DESCRIPTION)
+        return _Info(builder=self)
 
     def is_prepared(self) -> bool:
         return bool((self.data_path / "dataset_info.json").exists())
@@ -173,12 +176,17 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
             self._settle(self.builder_config.name)
 
     def _download_and_prepare(self, dl_manager: None, download_config: Any) -> None:
+        from hep_datasets.building.clusters import BeamRunner, DaskRunner
         from hep_datasets.building.pipeline import build
-        from hep_datasets.building.runners import LocalRunner
+        from hep_datasets.building.runners import LocalRunner, Runner
         from tfds_adapters.bridge.patch import shows_progress
 
         assert self._request
-        runner = LocalRunner(self._config.workers)
+        runner: Runner = LocalRunner(self._config.workers)
+        if self._config.scheduler:
+            runner = DaskRunner(self._config.scheduler)
+        elif download_config.beam_runner or download_config.beam_options:
+            runner = BeamRunner(download_config.beam_runner, download_config.beam_options)
         runner.show_progress = shows_progress()
         replace = download_config.download_mode.overwrite_dataset
         build(self._request, self._root, runner, describe, replace=replace)
@@ -220,7 +228,7 @@ def describe(request: "Request", contents: "Contents", directory: Path) -> None:
     weights = [name for name in ("train_weight", "weight") if name in names]
     info = tfds.core.DatasetInfo(
         builder=tfds.core.DatasetIdentity(DATASET, HepEvents.VERSION, str(directory), __name__, request.config_name),
-        description=_DESCRIPTION,
+        description="\n".join([_DESCRIPTION, "", *contents.outline]),
         features=features_of(contents.layout, contents.class_names),
         supervised_keys=("inputs", "label", *weights[:1]) if "label" in names else None,
     )

@@ -1,4 +1,4 @@
-"""The two kinds of `Error` that a build treats specially."""
+"""The kinds of `Error` that a build treats specially."""
 
 from tfds_adapters.errors import Error
 
@@ -9,3 +9,7 @@ class UnreadableError(Error):
 
 class InterruptedBuildError(Error):
     """The build stopped through no fault of its recipe or its files, and the same command will resume it."""
+
+
+class PreprocessingError(Error):
+    """The fault lies with the user's function, so no file may be skipped for it."""

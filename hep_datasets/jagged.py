@@ -36,11 +36,18 @@ class Jagged:
 
     def inner(self) -> "Jagged":
         """The items of the outermost lists, as if each were an event."""
-        return replace(self, offsets=self.offsets[1:])
+        return Jagged(self.values, self.offsets[1:], self.missing, self.words)
 
     def within(self, offsets: Array) -> "Jagged":
         """The inverse of `inner`."""
-        return replace(self, offsets=(offsets, *self.offsets))
+        return Jagged(self.values, (offsets, *self.offsets), self.missing, self.words)
+
+    def at_depth(self, depth: int) -> "Jagged":
+        """With its innermost levels joined, so that a fixed array of several dimensions is one list, row by row."""
+        offsets = self.offsets
+        while len(offsets) > depth:
+            offsets = (*offsets[:-2], offsets[-1][offsets[-2]])
+        return self if offsets is self.offsets else replace(self, offsets=offsets)
 
     def take(self, rows: Array | slice, shared: "dict[int, tuple[Array, Array | slice]] | None" = None) -> "Jagged":
         """`shared` lets the branches of one collection, taken with the same rows, share the work."""

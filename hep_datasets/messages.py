@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Iterable, Sequence
 
-_LOG = logging.getLogger("hep_datasets")
+LOG = logging.getLogger("hep_datasets")
 
 
 def printable(text: str) -> str:
@@ -14,7 +14,7 @@ def printable(text: str) -> str:
 
 
 def warn(message: str) -> None:
-    _LOG.warning("warning: %s", printable(message))
+    LOG.warning("%s", printable(message))
 
 
 def listing(names: Iterable[str], most: int = 6) -> str:

@@ -58,10 +58,13 @@ class Group:
             return self.features[0].places, len(self.features)
         return (sum(feature.places for feature in self.features),)
 
-    def stored(self) -> tuple[Column, Column]:
+    def stored(self, *, ragged: bool = False) -> tuple[Column, Column]:
         """The values and their mask."""
-        name = f"inputs/{self.name}"
-        return Column(name, "float32", self.shape), Column(f"{name}_mask", "bool", self.shape[:1])
+        name, mask = f"inputs/{self.name}", Column(f"inputs/{self.name}_mask", "bool", self.shape[:1])
+        if not ragged:
+            return Column(name, "float32", self.shape), mask
+        pad = tuple(map(str, self.along_last_axis("pad").tolist()))
+        return Column(name, "float32", self.shape, mask.name, pad if len(set(pad)) > 1 else pad[:1]), mask
 
     def along_last_axis(self, attribute: str) -> Array:
         values = np.array([getattr(feature, attribute) for feature in self.features], np.float64)
@@ -86,11 +89,14 @@ class Specs:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Specs":
-        """From a specs file, or from the folder of a dataset."""
+        """From a specs file, ours or MLaaS4HEP's, or from the folder of a dataset."""
+        from hep_datasets.exports import mlaas4hep
+
         file = Path(path).expanduser()
         file = file / FILE_NAME if file.is_dir() else file
         with reading(file, "not a valid specs file"):
-            specs = manifest.from_builtins(json.loads(file.read_bytes()), cls)
+            document = json.loads(file.read_bytes())
+            specs = mlaas4hep.from_document(document) if "jdim" in document else manifest.from_builtins(document, cls)
             specs.check()
         return specs
 

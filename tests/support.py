@@ -5,6 +5,7 @@ import io
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -125,3 +126,33 @@ def python(code, *arguments, **options):
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def events_in(path, tree="Events", names=None):
+    """Each event as a namespace of Python values, through uproot."""
+    columns = {name: values.to_list() for name, values in uproot.open(path)[tree].arrays(names, how=dict).items()}
+    return [SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+
+
+def origins(columns):
+    return list(zip(columns["origin/file"].tolist(), columns["origin/entry"].tolist(), strict=True))
+
+
+def in_train(builder):
+    """For each event in file order, whether it went to train."""
+    train = set(origins(stored(builder, "train")))
+    return [origin in train for origin in origins(in_file_order(builder))]
+
+
+def contents(directory):
+    """Every stored file's bytes, less the time of the build."""
+    files = {path.name: path.read_bytes() for path in Path(directory).iterdir()}
+    return files | {"build.json": json.loads(files["build.json"]) | {"created": None}}
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.002)
+    return found

@@ -5,8 +5,10 @@ import math
 
 import numpy as np
 
+from tfds_adapters.codec import Codec, Tail
 from tfds_adapters.layout import Column, Layout
 from tfds_adapters.native import varint
+from tfds_adapters.ragged import item_bytes
 from tfds_adapters.template import Slot, Template
 
 _BYTES_LIST, _INT64_LIST = 1, 3
@@ -22,7 +24,23 @@ def _opening(field: int, size: int) -> bytes:
 
 
 @functools.lru_cache(maxsize=64)
-def example_template(layout: Layout) -> Template:
+def example_codec(layout: Layout) -> Codec:
+    fixed = tuple(column for column in layout if not column.mask)
+    return Codec(layout, _template(fixed), [_tail(column) for column in layout if column.mask])
+
+
+def _tail(column: Column) -> Tail:
+    """A further `Example` with this one feature. Protobuf merges messages that follow one another."""
+    key = column.name.encode()
+    sizes = np.arange(column.shape[0] + 1, dtype=np.uint64) * np.uint64(item_bytes(column))
+    heads = np.empty((len(sizes), 0), np.uint8)
+    for field, before in ((1, b""), (_BYTES_LIST, b""), (2, _opening(1, len(key)) + key), (1, b""), (1, b"")):
+        tag = np.frombuffer(before + bytes([field << 3 | 2]), np.uint8)
+        heads = np.hstack([np.tile(tag, (len(sizes), 1)), varint.spread(sizes + np.uint64(heads.shape[1]), 4), heads])
+    return Tail(column, heads)
+
+
+def _template(layout: Layout) -> Template:
     entries = []
     for column in layout:
         width = {"uint32": 5, "int64": 10}[column.dtype] if is_int64_list(column) else np.dtype(column.dtype).itemsize

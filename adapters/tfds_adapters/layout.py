@@ -19,6 +19,10 @@ class Column:
     name: str
     dtype: str
     shape: tuple[int, ...] = ()
+    mask: str | None = None
+    """For a column that is stored without padding: the column that marks its real places."""
+    pad: tuple[str, ...] = ()
+    """With `mask`: the padding along the last axis, or one for all. As text, so that NaN equals itself."""
 
     @property
     def nbytes(self) -> int:
@@ -40,6 +44,10 @@ Layout = tuple[Column, ...]
 def column_name(field: str) -> str:
     """The inverse of `Column.field`."""
     return re.sub(r"_x([0-9A-F]{4,6})_|__", lambda found: chr(int(found[1], 16)) if found[1] else "/", field)
+
+
+def as_padded(layout: Layout) -> Layout:
+    return tuple(Column(column.name, column.dtype, column.shape) for column in layout)
 
 
 def rows_in(batch: Batch) -> int:

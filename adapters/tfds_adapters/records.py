@@ -1,6 +1,6 @@
 """Many byte strings in one buffer, so that kernels can work on them without a Python object each."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,18 @@ class Records:
     def of_matrix(cls, matrix: Array) -> "Records":
         return cls.packed(matrix.reshape(-1), np.full(len(matrix), matrix.shape[1], np.int64))
 
+    @classmethod
+    def joined(cls, parts: Sequence["Records"]) -> "Records":
+        if len(parts) == 1:
+            return parts[0]
+        whole = cls.packed(
+            np.empty(sum(p.sizes.sum() for p in parts), np.uint8), np.concatenate([p.sizes for p in parts])
+        )
+        at = 0
+        for part in parts:
+            at = _append(whole.data, at, part.data, part.starts, part.sizes)
+        return whole
+
     def __len__(self) -> int:
         return len(self.starts)
 
@@ -55,6 +67,14 @@ def _copy_to(data: Array, starts: Array, sizes: Array, matrix: Array, places: Ar
             return False
         copy(matrix, places[i] * width, data, starts[i], width)
     return True
+
+
+@kernel
+def _append(target: Array, at: int, data: Array, starts: Array, sizes: Array) -> int:
+    for i in range(len(starts)):
+        copy(target, at, data, starts[i], sizes[i])
+        at += sizes[i]
+    return at
 
 
 def in_blocks(records: Iterable[bytes], nbytes: int) -> Iterator[Records]:

@@ -9,9 +9,9 @@ import cachetools
 import numpy as np
 
 from tfds_adapters.errors import Error, reading
-from tfds_adapters.examples import example_template
+from tfds_adapters.examples import example_codec
 from tfds_adapters.formats.shard import Block, Shard, is_remote, runs
-from tfds_adapters.layout import Array, Batch, Layout, rows_in
+from tfds_adapters.layout import Array, Batch, Layout, as_padded, rows_in
 from tfds_adapters.records import Records
 
 BLOCK_CACHE_BYTES = 256 << 20
@@ -65,7 +65,7 @@ class Split:
     def __init__(self, kind: type[Shard], spans: Sequence[Span], layout: Layout | None) -> None:
         self.kind, self.spans, self.layout = kind, list(spans), layout
         self.firsts = np.cumsum([0, *(span.take for span in spans)])
-        self._template = example_template(layout) if layout else None
+        self._codec = example_codec(layout) if layout else None
         self._forget()
 
     def _forget(self) -> None:
@@ -79,37 +79,38 @@ class Split:
         return int(self.firsts[-1])
 
     def records(self, rows: Array) -> list[bytes]:
-        """Serialised examples."""
+        """Serialised examples, in the form that the dataset's features describe: ragged ones come padded."""
+        if self.layout:
+            return serialised(self.columns(rows, self.layout), self.layout)
         found = [b""] * len(rows)
-        for places, _, block in self._read(rows, self.layout):
-            for place, record in zip(places.tolist(), as_records(block, self.layout).to_list(), strict=True):
+        for places, _, block in self._read(rows, None):
+            assert isinstance(block, Records)
+            for place, record in zip(places.tolist(), block.to_list(), strict=True):
                 found[place] = record
         return found
 
     def columns(self, rows: Array, columns: Layout) -> Batch:
         """Some or all of the layout's columns."""
-        if not len(rows):
-            return {column.name: column.empty(0) for column in columns}
-        assert self._template
-        matrix: Array | None = None
-        batch: Batch = {}
-        for places, path, block in self._read(rows, columns):
-            if isinstance(block, Records):
-                if matrix is None:
-                    matrix = np.empty((len(rows), self._template.size), np.uint8)
-                with reading(path):
-                    block.copy_to(matrix, places)
-            else:
-                batch = batch or {column.name: column.empty(len(rows)) for column in columns}
+        assert self._codec
+        pieces = list(self._read(rows, columns))
+        records = [block for _, _, block in pieces if isinstance(block, Records)]
+        if not records:
+            batch = {column.name: column.empty(len(rows)) for column in columns}
+            for places, _, block in pieces:
+                assert not isinstance(block, Records)
                 for name, values in block.items():
                     batch[name][places] = values
-        if matrix is None:
             return batch
-        with reading(os.path.dirname(self.spans[0].path)):  # noqa: PTH120
-            if batch:
+        with reading(os.path.commonpath([path for _, path, _ in pieces])):
+            if len(records) < len(pieces):
                 raise Error("some shards hold columns and others records")
-            self._template.check(matrix)
-        return self._template.decode(matrix, columns)
+            if not self._codec.size:
+                order = np.argsort(np.concatenate([places for places, _, _ in pieces]))
+                return self._codec.decode(Records.joined(records).take(order), columns)
+            matrix = np.empty((len(rows), self._codec.size), np.uint8)
+            for (places, _, _), block in zip(pieces, records, strict=True):
+                block.copy_to(matrix, places)
+            return self._codec.decode_matrix(matrix, columns)
 
     def block_firsts(self, index: int) -> Array:
         """Row numbers of the split that cut its span `index` into the pieces that decode together."""
@@ -147,7 +148,7 @@ class Split:
         return shard
 
     def _open(self, span: Span) -> Shard:
-        shard = self.kind(span.path, self._template.size if self._template else None)
+        shard = self.kind(span.path, self._codec.size if self._codec else None)
         if shard.length != span.length:
             raise Error(f"damaged or truncated: it holds {shard.length} examples and should hold {span.length}")
         if shard.layout not in (None, self.layout):
@@ -155,11 +156,11 @@ class Split:
         return shard
 
 
-def as_records(block: Block, layout: Layout | None) -> Records:
+def serialised(block: Block, layout: Layout | None) -> list[bytes]:
     if isinstance(block, Records):
-        return block
+        return block.to_list()
     assert layout
-    return Records.of_matrix(example_template(layout).encode(block))
+    return example_codec(as_padded(layout)).encode(block).to_list() if rows_in(block) else []
 
 
 def stream(kind: type[Shard], path: str) -> Iterator[list[bytes]]:
@@ -169,4 +170,4 @@ def stream(kind: type[Shard], path: str) -> Iterator[list[bytes]]:
         cuts = shard.spans()
         for index in range(len(cuts) - 1):
             blocks = shard.read(np.arange(cuts[index], cuts[index + 1]), shard.layout, lambda _, decode: decode())
-            yield [record for block in blocks for record in as_records(block, shard.layout).to_list()]
+            yield [record for block in blocks for record in serialised(block, shard.layout)]

@@ -67,6 +67,9 @@ class Template:
             slot.write(self._skeleton, np.zeros((1, *slot.column.shape), slot.column.dtype))
             slot.bytes_in(self._constant_bits)[...] = 0x80 if slot.coding in ("varint", "zigzag") else 0
 
+    def offset_of(self, name: str) -> int:
+        return self._slots[name].offset
+
     def encode(self, batch: Batch) -> Array:
         matrix = np.repeat(self._skeleton, rows_in(batch), axis=0)
         for name, slot in self._slots.items():

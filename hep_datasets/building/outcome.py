@@ -51,8 +51,8 @@ class Outcome:
                     ", ".join(item.name.removeprefix("ids/") for item in self.plan.identifiers) or "file name and entry"
                 )
                 found.append(
-                    f"{name} got {counts.get(name, 0) / total:.1%} of the events in place of {wanted:.1%}, because many "
-                    f"events repeat the same identifiers ({by}); name others in identifiers"
+                    f"{name} got {counts.get(name, 0) / total:.1%} of the events in place of {wanted:.1%}, because "
+                    f"many events repeat the same identifiers ({by}); name others in identifiers"
                 )
                 break
         before_splits = len(self.plan.steps) - 2

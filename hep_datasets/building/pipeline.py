@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +18,12 @@ from hep_datasets.building.request import Request
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.second_pass import Written, second_pass
 from hep_datasets.building.workspace import STAGED, WORK, workspace
-from hep_datasets.messages import printable, warn
+from hep_datasets.messages import listing, printable, warn
 from hep_datasets.names import DATASET, VERSION
 from hep_datasets.passes.finishing import Finisher, label_names
 from hep_datasets.passes.packing import LABEL
 from hep_datasets.planning.targets import is_class_name
+from hep_datasets.readers.location import redacted
 from tfds_adapters import manifest
 from tfds_adapters.errors import located
 from tfds_adapters.layout import Layout
@@ -34,6 +36,7 @@ class Contents:
     layout: Layout
     class_names: dict[str, tuple[str, ...]]
     shards: list[Written]
+    outline: list[str]
 
 
 def build(
@@ -73,12 +76,27 @@ def build(
         }
         if outcome.specs.classes and outcome.plan.label:
             class_names[LABEL] = outcome.specs.classes
-        describe(request, Contents(finisher.layout, class_names, shards), staged)
+        describe(request, Contents(finisher.layout, class_names, shards, _outline(outcome.specs)), staged)
         if target.exists():
             target.rename(work / f"replaced-{made.created}")
         staged.rename(target)
         print(printable(made.text()), file=sys.stderr)
     return target
+
+
+def _outline(fitted: specs.Specs) -> list[str]:
+    lines = [f"inputs/{group.name}: {listing(fitted.columns(group.name), 20)}" for group in fitted.groups]
+    return [
+        printable(line) for line in (*lines, *[f"label: {listing(fitted.classes or (), 20)}"] * bool(fitted.classes))
+    ]
+
+
+def _without_credentials(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _without_credentials(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_without_credentials(item) for item in node]
+    return redacted(node) if isinstance(node, str) else node
 
 
 def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequence[Written]) -> record.Record:
@@ -104,7 +122,7 @@ def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequ
         name=inputs.name,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
         partial=request.partial,
-        recipe=inputs.recipe.document,
+        recipe=_without_credentials(inputs.recipe.document),
         files=files,
         cutflow=cutflow(inputs.recipe, plan, outcome.summary, outcome.factors),
         splits=splits,

@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
 from hep_datasets.recipe.model import Recipe
@@ -32,15 +33,21 @@ class Inputs:
     files: tuple[InputFile, ...]
     frozen: Specs | None
     max_events: int | None = None
+    preproc: Preprocessor | None = None
 
     @classmethod
-    def of(cls, recipe: Recipe, data_dir: Path, max_events: int | None = None) -> "Inputs":
+    def of(cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None) -> "Inputs":
         with located(f"{recipe.source}: specs"):
             frozen = Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser())) if recipe.specs else None
-        return cls(recipe, input_files(recipe, data_dir), frozen, counted("max_events", max_events))
+        function = None if preproc is None else Preprocessor.of(preproc)
+        return cls(recipe, input_files(recipe, data_dir), frozen, counted("max_events", max_events), function)
 
     def options(self, file: InputFile) -> Options:
-        return Options(self.recipe.samples[file.sample].tree)
+        csv = {
+            key: tuple(value) if key == "columns" else value
+            for key, value in self.recipe.document.get("csv", {}).items()
+        }
+        return Options(self.recipe.samples[file.sample].tree, preproc=self.preproc, **csv)
 
     @property
     def name(self) -> str:
@@ -87,6 +94,7 @@ class Request:
             inputs.recipe.splits.names,
             inputs.frozen and manifest.to_json(inputs.frozen),
             inputs.max_events,
+            inputs.preproc and inputs.preproc.digest,
             vars(self.storage),
         ]
         return f"{inputs.name}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:FINGERPRINT_DIGITS]}"
@@ -98,7 +106,7 @@ class Request:
 
 def _without_paths(document: dict[str, Any]) -> list[tuple[str, Any]]:
     """How the files were spelled does not matter, and neither does the order of the top-level keys."""
-    kept = {key: value for key, value in document.items() if key not in ("name", "files", "specs")}
+    kept = {key: value for key, value in document.items() if key not in ("name", "files", "specs", "redirector")}
     if "samples" in kept:
         kept["samples"] = {name: sorted((sample | {"files": 0}).items()) for name, sample in kept["samples"].items()}
     if "files" in kept.get("splits", {}):

@@ -88,7 +88,7 @@ class LocalRunner(Runner):
                 finished(futures[future])
         except concurrent.futures.BrokenExecutor as error:
             raise InterruptedBuildError(
-                "a worker died, perhaps for lack of memory; run the same command to resume, with fewer workers if need be"
+                "a worker died, perhaps for lack of memory; the same command resumes, and may take fewer workers"
             ) from error
 
     def _new_pool(self) -> Any:

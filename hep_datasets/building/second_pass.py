@@ -14,10 +14,10 @@ from hep_datasets.names import DATASET
 from hep_datasets.passes.finishing import Finisher
 from hep_datasets.passes.padding import Padder
 from tfds_adapters import manifest
-from tfds_adapters.examples import example_template
+from tfds_adapters.examples import example_codec
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.shard import Shard
-from tfds_adapters.layout import Batch, rows_within
+from tfds_adapters.layout import Batch, as_padded, rows_within
 from tfds_adapters.naming import shard_name
 
 EXACT_BOUNDARIES = 2_000_000
@@ -81,7 +81,7 @@ def second_pass(
 ) -> list[Written]:
     """The shards of the splits that have events, in order."""
     kind, tag = shard_class(storage.file_format), digest(runs)
-    example_size = example_template(finisher.layout).size
+    example_size = example_codec(as_padded(finisher.layout)).template.size
     by_split = {split: own for split in splits if (own := [run for run in runs if run.split == split])}
     sizes, shards = {}, {}
     for split, own in by_split.items():

@@ -105,7 +105,7 @@ class Merge(Task[Run]):
 
     @classmethod
     def needed(cls, runs: Sequence[Run], shards: int) -> list["Merge"]:
-        """Every part of every shard reads from every run. These tasks are worth it once those reads are many and small."""
+        """Every part of every shard reads from every run. Merging pays once those reads are many and small."""
         nbytes = sum(run.nbytes for run in runs)
         reads = len(runs) * max(shards, nbytes // PART_BYTES)
         if len(runs) <= FAN_IN or reads < MANY_READS or nbytes / reads > SMALL_READ_BYTES:

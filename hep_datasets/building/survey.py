@@ -164,7 +164,8 @@ class Survey:
             event_bytes = stored + 4 * len(plan.features) + 60
             step = max(1, int((chunk_bytes or CHUNK_BYTES) / event_bytes))
             cuts = _cuts(description, entries, step, max(step, int(_LARGEST_READ / event_bytes)))
-            pieces.append(Piece(file, self.inputs.options(file), branches, cuts, step, event_bytes))
+            options = replace(self.inputs.options(file), seeks=tuple(description.seeks))
+            pieces.append(Piece(file, options, branches, cuts, step, event_bytes))
         return pieces
 
 

@@ -2,17 +2,19 @@
 
 import gc
 import importlib
+import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from hep_datasets.cli.arguments import parser
-from hep_datasets.messages import printable
+from hep_datasets.messages import LOG, printable
 from tfds_adapters.errors import Error
 
 
 def run() -> None:
     """The console script. It leaves without taking the libraries apart, which takes longer than a small build."""
+    gc.set_threshold(200_000)  # imports make a million objects and no garbage
     status = main()
     gc.freeze()
     sys.exit(status)
@@ -21,7 +23,10 @@ def run() -> None:
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser().parse_args(argv)
     module, _, function = arguments.command.partition(":")
-    gc.set_threshold(200_000)  # imports make a million objects and no garbage
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    LOG.addHandler(handler)
+    LOG.propagate = False
     try:
         getattr(importlib.import_module(f"{__name__}.{module}"), function)(arguments)
         sys.stdout.flush()
@@ -34,4 +39,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted; a build resumes if you run the same command again", file=sys.stderr)
         return 130
+    finally:
+        LOG.removeHandler(handler)
+        LOG.propagate = True
     return 0

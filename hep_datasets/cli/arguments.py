@@ -34,7 +34,29 @@ def _inputs(command: argparse.ArgumentParser) -> None:
     command.add_argument("--tree", metavar="T", help="default: the only tree, else Events")
     command.add_argument("--workers", type=_count, metavar="N", help="processes; default: all cores")
     command.add_argument("--max-events", type=_count, metavar="N", help="read N events, shared among the files")
+    command.add_argument("--preproc", metavar="FILE", help="a Python file that defines preprocessing(record)")
+    command.add_argument("--scheduler", metavar="URL", help="run on the Dask scheduler at tcp://HOST:PORT")
     _data_dir(command)
+
+
+def _reader(command: argparse.ArgumentParser) -> None:
+    command.allow_abbrev = True  # as MLaaS4HEP's does
+    add = command.add_argument
+    add("--fin", required=True, metavar="FILE", help="the input, in any format")
+    add("--fout", metavar="FILE", help="write MLaaS4HEP's specs here")
+    add("--preproc", metavar="FILE", help="a Python file that defines preprocessing(record)")
+    add("--nan", type=lambda text: float(text.removeprefix("np.")), default="nan", help="the padding; default: nan")
+    add("--branch", metavar="TREE", help="default: the only tree, else Events")
+    add("--identifier", metavar="A,B", help="default: run,event,luminosityBlock")
+    add("--branches", default="", metavar="A,B | FILE", help="default: all")
+    add("--exclude-branches", metavar="A,B | FILE")
+    add("--nevts", type=int, default=5, help="events to read, or -1 for all; default: 5")
+    add("--chunk-size", type=_count, default=1000, help="events per batch; default: 1000")
+    add("--specs", metavar="FILE", help="use these statistics in place of fitting")
+    add("--redirector", metavar="URL", help="resolves /store/... names; it has no default")
+    add("--info", action="store_true", help="list the branches and stop")
+    add("--hists", action="store_true", help="write histograms to hists.root")
+    add("--verbose", type=int, nargs="?", const=1, default=0, help="1 shows the specs, 2 every vector too")
 
 
 def _storage(command: argparse.ArgumentParser, *, required: bool) -> None:
@@ -80,11 +102,20 @@ def parser() -> argparse.ArgumentParser:
 
     export = _command(commands, "export", "datasets:export", "write a dataset's preprocessing for another program")
     _dataset(export)
-    export.add_argument("--to", choices=["cmssw"], required=True)
+    export.add_argument("--to", choices=["cmssw", "mlaas4hep"], required=True)
     export.add_argument("-o", "--out", metavar="PATH", help="a folder or a .json file; default: the current folder")
 
     convert = _command(commands, "convert", "datasets:convert", "copy any TFDS dataset into another format")
     _dataset(convert)
     _storage(convert, required=True)
     convert.add_argument("-o", "--out", metavar="DIR", required=True, help="the new dataset's folder")
+
+    _dataset(_command(commands, "verify", "datasets:verify", "check every shard against its checksum and count"))
+
+    clean = _command(commands, "clean", "datasets:clean", "remove what unfinished builds have left")
+    clean.add_argument("--superseded", action="store_true", help="also remove builds that a newer one has replaced")
+    clean.add_argument("--dry-run", action="store_true", help="only say what would be removed")
+    _data_dir(clean)
+
+    _reader(_command(commands, "reader", "reader:read", "read a file with the flags of MLaaS4HEP's reader"))
     return top

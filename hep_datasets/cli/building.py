@@ -4,13 +4,15 @@ import contextlib
 import importlib
 import tempfile
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from hep_datasets.building import pipeline
+from hep_datasets.building.clusters import DaskRunner
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.request import Inputs, Request, Storage, demo_recipe
-from hep_datasets.building.runners import LocalRunner
+from hep_datasets.building.runners import LocalRunner, Runner
 from hep_datasets.catalog import data_directory
 from hep_datasets.messages import warn
 from hep_datasets.recipe.loading import load_recipe
@@ -30,7 +32,15 @@ def _recipe_and_files(arguments: Namespace) -> tuple[Any, list[str] | None]:
 def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
     recipe, files = _recipe_and_files(arguments)
     loaded = load_recipe(recipe, files=files, tree=arguments.tree, specs=specs_file)
-    return Inputs.of(loaded, data_directory(arguments.data_dir), arguments.max_events)
+    return Inputs.of(loaded, data_directory(arguments.data_dir), arguments.max_events, arguments.preproc)
+
+
+def _runner(arguments: Namespace, inputs: Inputs, meanwhile: Callable[[], object] = bool) -> Runner:
+    if arguments.scheduler:
+        return DaskRunner(arguments.scheduler)
+    # The clients of remote stores have threads, which a fork does not copy.
+    fork = not any(file.location.is_remote for file in inputs.files)
+    return LocalRunner(arguments.workers, fork=fork, meanwhile=meanwhile)
 
 
 def build(arguments: Namespace) -> None:
@@ -46,16 +56,21 @@ def build(arguments: Namespace) -> None:
 
         print(estimate(request))
         return
-    runner = LocalRunner(arguments.workers, fork=True, meanwhile=builder)
+    runner = _runner(arguments, request.inputs, builder)
     print(
         pipeline.build(request, data_directory(arguments.data_dir), runner, lambda *given: builder().describe(*given))
     )
 
 
 def specs(arguments: Namespace) -> None:
-    runner = LocalRunner(arguments.workers, fork=True)
-    with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
-        outcome, _ = first_pass(_inputs(arguments), Path(work), runner, keep_events=False)
+    inputs = _inputs(arguments)
+    runner = _runner(arguments, inputs)
+    # A scheduler's workers have to see the scratch folder, and the data directory is one that they do.
+    shared = data_directory(arguments.data_dir) if arguments.scheduler else None
+    if shared:
+        shared.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=shared) as work, contextlib.closing(runner):
+        outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
     for message in outcome.warnings():
         warn(message)
     if arguments.out:

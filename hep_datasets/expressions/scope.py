@@ -54,7 +54,9 @@ class Scope:
         found = self.value(text)
         if found.depth:
             with self.blaming(text):
-                raise Error(f"{text!r} is a list per event; reduce it with any(), sum() or the like, or index it")
+                raise Error(
+                    f"{text.strip('`')!r} is a list per event; reduce it with any(), sum() or the like, or index it"
+                )
         return found
 
     def number(self, text: str) -> Array:

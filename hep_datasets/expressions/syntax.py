@@ -142,3 +142,7 @@ def dependencies(texts: Iterable[str], define: Mapping[str, str]) -> list[str]:
 
 def branches_in(texts: Iterable[str], define: Mapping[str, str]) -> list[str]:
     return [name for name in dependencies(texts, define) if name not in define]
+
+
+def is_branch(text: str, define: Mapping[str, str]) -> bool:
+    return isinstance(tree := parse(text), ast.Name) and tree.id not in define

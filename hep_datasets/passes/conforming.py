@@ -22,6 +22,8 @@ def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[s
         if name not in chunk:
             columns[name] = _stand_in(name, branch, chunk, events)
             absent |= set() if branch.dtype == "bool" else {name}
+        elif (chunk[name].depth, chunk[name].words is None) != (branch.depth, branch.dtype != TEXT):
+            columns[name] = _stand_in(name, branch, {}, events)  # a column of a text file with no value in it
         elif branch.dtype in (TEXT, chunk[name].values.dtype):
             columns[name] = chunk[name]
         else:

@@ -30,6 +30,7 @@ class Finisher:
     """For the label and the observers that are text. They are stored as positions in these, and null as -1."""
     file_factors: Array
     balance: dict[str, dict[int, float]]
+    ragged: bool
 
     @classmethod
     def of(
@@ -40,11 +41,11 @@ class Finisher:
             vocabularies[LABEL] = specs.classes or ()
         file_factors = np.array([factors[file.sample] for file in files])
         balance = balance_factors(plan, summary, factors, label_names(plan, specs))
-        return cls(specs, Form.of(plan), vocabularies, file_factors, balance)
+        return cls(specs, Form.of(plan), vocabularies, file_factors, balance, plan.ragged)
 
     @property
     def layout(self) -> Layout:
-        columns = [column for group in self.specs.groups for column in group.stored()]
+        columns = [column for group in self.specs.groups for column in group.stored(ragged=self.ragged)]
         columns += [
             Column(name, values.dtype.name) for name, values in self._exact(np.empty(0, self.form.head), "").items()
         ]

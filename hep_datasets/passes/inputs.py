@@ -8,9 +8,8 @@ import numpy as np
 from hep_datasets.expressions.broadcast import broadcast, collections_differ, same_lists
 from hep_datasets.expressions.operators import numbers
 from hep_datasets.expressions.scope import Scope
-from hep_datasets.expressions.syntax import branches_in
+from hep_datasets.expressions.syntax import branches_in, is_branch
 from hep_datasets.jagged import Jagged, coded, offsets_of
-from hep_datasets.planning.targets import is_branch
 from hep_datasets.specs import Feature, Group
 from tfds_adapters.errors import located
 from tfds_adapters.layout import Array

@@ -164,9 +164,10 @@ class Scanner:
                 for length, count in zip(*np.unique(lengths[train], return_counts=True), strict=True):
                     self.summary.add(int(count), "length", index, length)
             if group.length == "max" and (is_new or len(self.plan.specs.groups) > 1):
+                longest = lengths[train].max(initial=0)
                 origin.refuse(
                     train & (lengths > limits.LONGEST_LIST),
-                    f"{self.plan.keys[feature.expression]}: {feature.name} has {lengths[train].max(initial=0):,} items, and "
+                    f"{self.plan.keys[feature.expression]}: {feature.name} has {longest:,} items, and "
                     f"length: max allows {limits.LONGEST_LIST:,}; put it in a group under inputs, with a length such "
                     "as 128 or p99.9",
                 )

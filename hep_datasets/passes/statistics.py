@@ -120,7 +120,8 @@ def sampled(data: Array, starts: Array, keys: Array, features: Array, places: Ar
                 for place in range(
                     min(held, places[index]) if last_keys[index] and keys[event] <= last_keys[index] else 0
                 ):
-                    if np.isfinite(value := value_at(data, at + place * width, width)):
+                    value = value_at(data, at + place * width, width)
+                    if np.isfinite(value):
                         if filling:
                             values[ends[index + 1]] = value
                         ends[index + 1] += 1

@@ -84,7 +84,7 @@ class Expander:
         return found
 
     def _usable(self, name: str) -> bool:
-        if not (problem := self._schemas.problem(name)):
+        if not (problem := self._schemas.problem(name)) or self._schemas.doubtful(name):
             branch = self._schemas.branch(name)
             if branch.dtype == TEXT:
                 problem = "holds text"

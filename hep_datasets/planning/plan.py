@@ -39,6 +39,7 @@ class Plan:
     observers: tuple[Exact, ...]
     splits: Splits
     seed: int
+    ragged: bool
     notes: tuple[str, ...] = ()
 
     @property
@@ -78,6 +79,8 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
             groups = tuple(map(expander.group, recipe.groups)) or (expander.default_group(recipe, reserved),)
         specs = _specs(recipe, groups, checker, label.classes if label else frozen and frozen.classes)
         _refuse_oversized(specs)
+        if recipe.storage == "ragged":
+            _refuse_masked_fills(groups, checker)
         plan = Plan(
             source=recipe.source,
             specs=specs,
@@ -93,6 +96,7 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
             observers=observers,
             splits=recipe.splits,
             seed=recipe.seed,
+            ragged=recipe.storage == "ragged",
             notes=checker.notes(),
         )
         # Unused definitions are checked too, but what they read is not read.
@@ -123,6 +127,17 @@ def _refuse_oversized(specs: Specs) -> None:
         return replace(group, features=tuple(replace(f, places=length if f.jagged else 1) for f in group.features))
 
     replace(specs, groups=tuple(map(sized, specs.groups))).check()
+
+
+def _refuse_masked_fills(groups: tuple[Group, ...], checker: Checker) -> None:
+    for feature in (f for group in groups if group.kind == "vector" for f in group.features):
+        if str(feature.fill) not in ("None", str(feature.pad)):
+            names = [name for name in branches_in([feature.expression], checker.define) if name in checker.branches]
+            if any(checker.schemas.lacking(name) and checker.branches[name].dtype != "bool" for name in names):
+                message = (
+                    "storage: ragged keeps no masked value, so in a vector the fill for an absent branch must equal pad"
+                )
+                raise checker.fail(feature.expression, message)
 
 
 def _is_narrow(feature: Feature, checker: Checker) -> bool:

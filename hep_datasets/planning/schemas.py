@@ -3,11 +3,11 @@
 import functools
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.readers.table import TEXT, Branch, Description, Schema
+from hep_datasets.readers.table import NO_VALUES, TEXT, Branch, Description, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe
 from tfds_adapters.errors import Error, suggestion
@@ -74,6 +74,9 @@ class Schemas:
     def problem(self, name: str) -> str:
         return next((v.schema[name].problem for v in self.variants if name in v.schema and v.schema[name].problem), "")
 
+    def doubtful(self, name: str) -> bool:
+        return any(variant.schema[name].doubtful for variant in self.variants if name in variant.schema)
+
     def branch(self, name: str) -> Branch:
         """The type that holds the branch's values from every file."""
         if name not in self._merged:
@@ -86,7 +89,8 @@ class Schemas:
             if name in self.known:
                 return self.known[name]
             raise absent(name, self.variants[0])
-        kinds = list(places)
+        # A text file whose column is empty throughout says nothing of its type.
+        kinds = [kind for kind in places if kind.hint != NO_VALUES] or list(places)
         for kind in kinds:
             if kind.problem:
                 raise Error(f"branch {name!r} in {places[kind]} {kind.problem}")
@@ -95,7 +99,7 @@ class Schemas:
                 raise Error(f"branch {name!r} is {first}, but {other}")
         dtype = functools.reduce(_promoted, (kind.dtype for kind in kinds))
         inner = max(kind.inner for kind in kinds) if all(kind.inner for kind in kinds) else 0
-        return replace(kinds[0], dtype=dtype, inner=inner)
+        return Branch(dtype, kinds[0].depth, inner)
 
 
 def _promoted(first: str, second: str) -> str:

@@ -1,10 +1,8 @@
 """What is stored beside the inputs: labels, weights, identifiers and observers."""
 
-import ast
-from collections.abc import Mapping
 from dataclasses import dataclass
 
-from hep_datasets.expressions.syntax import parse, quoted
+from hep_datasets.expressions.syntax import quoted
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.groups import Expander
 from hep_datasets.readers.table import TEXT
@@ -177,7 +175,3 @@ def observers_of(recipe: Recipe, checker: Checker, expander: Expander) -> tuple[
                 dtype = "float64"  # so that a missing value can be NaN
             found[name] = Exact(f"observers/{name}", text, dtype)
     return tuple(found.values())
-
-
-def is_branch(text: str, define: Mapping[str, str]) -> bool:
-    return isinstance(tree := parse(text), ast.Name) and tree.id not in define

@@ -5,9 +5,9 @@ import importlib
 import threading
 from collections.abc import Iterator, Mapping
 
-from hep_datasets.errors import InterruptedBuildError, UnreadableError
+from hep_datasets.errors import InterruptedBuildError, PreprocessingError, UnreadableError
 from hep_datasets.jagged import Chunk, share_offsets
-from hep_datasets.readers.location import Location, locate
+from hep_datasets.readers.location import Location
 from hep_datasets.readers.stream import Stream, open_stream
 from hep_datasets.readers.table import Branch, Description, Options, Table
 from tfds_adapters.errors import Error, reading
@@ -33,6 +33,7 @@ def _open(location: Location, options: Options) -> Table:
     stream = open_stream(location)
     try:
         table: Table = importlib.import_module(f"{__name__}.{format_of(stream)}").TABLE(stream, options)
+        table = options.preproc.around(table) if options.preproc else table
     except BaseException:
         stream.close()
         raise
@@ -53,7 +54,7 @@ def opened(location: Location, options: Options) -> Iterator[Table]:
     except BaseException as error:
         if table:
             table.close()
-        if not isinstance(error, Error) or isinstance(error, InterruptedBuildError):
+        if not isinstance(error, Error) or isinstance(error, InterruptedBuildError | PreprocessingError):
             raise
         check_unchanged(location)
         raise UnreadableError(*error.args) from error
@@ -72,11 +73,7 @@ def close_idle() -> None:
 
 
 def check_unchanged(location: Location) -> None:
-    try:
-        now = locate(location.path)
-    except OSError:
-        now = Location(location.path, -1, "")
-    if now != location:
+    if location.refreshed() != location:
         raise Error(f"{location}: the file changed during the build; run it again once the file is complete")
 
 

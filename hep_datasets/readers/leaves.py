@@ -1,15 +1,13 @@
 """The numeric and text leaves of Awkward arrays, with the fields of records as dotted names."""
 
-import math
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import awkward as ak
 import numpy as np
 
 from hep_datasets.jagged import Jagged, coded
-from hep_datasets.readers.table import TEXT, Branch
+from hep_datasets.readers.table import TEXT, Branch, listed
 
 Fields = tuple[str, ...]
 _REFERENCES = ("TRef", "ElementLink", "DataLink")
@@ -18,13 +16,13 @@ _REFERENCES = ("TRef", "ElementLink", "DataLink")
 def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -> Iterator[tuple[Fields, Branch]]:
     """Each leaf of an Awkward type. `sizes` has an item per list around it: its fixed size, or None."""
     if kind.parameter("__array__") == "string":
-        yield fields, _branch(TEXT, sizes)
+        yield fields, listed(TEXT, sizes)
     elif kind.parameter("__array__") == "bytestring":
         yield fields, Branch(problem="holds raw bytes")
     elif isinstance(kind, ak.types.NumpyType) and (dtype := np.dtype(kind.primitive)).kind in "biuf":
-        yield fields, _branch("float32" if dtype == np.float16 else dtype.name, sizes)
+        yield fields, listed("float32" if dtype == np.float16 else dtype.name, sizes)
     elif isinstance(kind, ak.types.UnknownType):
-        yield fields, _branch("float32", sizes)
+        yield fields, listed("float32", sizes)
     elif isinstance(kind, ak.types.OptionType):
         yield from leaves(kind.content, fields, sizes)
     elif isinstance(kind, ak.types.ListType | ak.types.RegularType):
@@ -40,21 +38,11 @@ def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -
         yield fields, Branch(problem="holds no numbers")
 
 
-def _branch(dtype: str, sizes: tuple[int | None, ...]) -> Branch:
-    fixed = [size for size in sizes[1:] if size]
-    if len(sizes) > 1 and len(fixed) == len(sizes) - 1:
-        return Branch(dtype, 2, inner=math.prod(fixed))
-    return Branch(dtype, len(sizes))
-
-
 def to_jagged(layout: Any, fields: Fields, branch: Branch) -> Jagged:
     """One leaf of an Awkward layout. A null list counts as an empty one."""
     for name in fields:
         layout = layout[name]
-    found = _flat(layout)
-    while found.depth > branch.depth:  # fixed arrays of several dimensions count as one, row by row
-        found = replace(found, offsets=(*found.offsets[:-2], found.offsets[-1][found.offsets[-2]]))
-    return found
+    return _flat(layout).at_depth(branch.depth)
 
 
 def _flat(layout: Any) -> Jagged:

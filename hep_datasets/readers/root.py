@@ -114,8 +114,13 @@ def _branches(tree: Any) -> Iterator[tuple[str, _Leaf]]:
             name = f"{name};{seen[name]}"  # ROOT allows two branches of one name, and itself reads the first
         found = _contents(source, int(tree.num_entries))
         for fields, branch in found:
-            nbytes = int(source.member("fTotBytes")) // len(found)
+            nbytes = _nbytes(source) // len(found)
             yield ".".join([name.rstrip(".") if fields else name, *fields]), _Leaf(source, fields, branch, nbytes)
+
+
+def _nbytes(source: Any) -> int:
+    """With the baskets that a tree keeps inside itself, which its own total leaves out."""
+    return int(source.member("fTotBytes")) + sum(len(basket.data) for basket in source.embedded_baskets)
 
 
 def _contents(source: Any, entries: int) -> list[tuple[Fields, Branch]]:

@@ -1,15 +1,22 @@
 """The one interface through which every input format is read."""
 
 import abc
+import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hep_datasets.jagged import Chunk, Jagged
 from hep_datasets.readers.stream import Stream
 
+if TYPE_CHECKING:
+    from hep_datasets.readers.preproc import Preprocessor
+
 TEXT = "text"
+NO_VALUES = "no values"
+"""The hint for a column of a text file that has none."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +29,10 @@ class Branch:
     """In a list of fixed-size arrays, their size."""
     problem: str = ""
     """Why it cannot be used, if it cannot."""
+    doubtful: bool = False
+    """With a problem: it looks numeric, so a pattern must not skip it."""
+    hint: str = ""
+    """What a reader of text found out about it, and needs again to read it."""
 
     def empty(self) -> Jagged:
         values = np.empty(0, np.float64 if self.dtype == TEXT else self.dtype)
@@ -31,9 +42,24 @@ class Branch:
 Schema = dict[str, Branch]
 
 
+def listed(dtype: str, sizes: tuple[int | None, ...]) -> Branch:
+    """A value inside lists. `sizes` has, outermost first, each list's fixed size or None."""
+    fixed = [size for size in sizes[1:] if size]
+    if len(sizes) > 1 and len(fixed) == len(sizes) - 1:
+        return Branch(dtype, 2, inner=math.prod(fixed))
+    return Branch(dtype, len(sizes))
+
+
 @dataclass(frozen=True)
 class Options:
     tree: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    columns: tuple[str, ...] | None = None
+    encoding: str = "utf-8"
+    preproc: "Preprocessor | None" = None
+    seeks: tuple[tuple[int, int], ...] = ()
+    """From the file's description."""
 
 
 @dataclass
@@ -52,6 +78,8 @@ class Description:
     """The sum of `Runs.genEventSumw`."""
     identifiers: list[str] = field(default_factory=list)
     """Branches that the file itself marks as its index."""
+    seeks: list[tuple[int, int]] = field(default_factory=list)
+    """For text: the entry and the byte at which each cluster starts."""
 
     @property
     def entries(self) -> int:

@@ -100,7 +100,7 @@ def _as_data_source(stock: Callable[..., Any], builder: Any, args: Any, kwargs: 
 
 
 def _single_dataset(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
-    from tfds_adapters.bridge import tf_data
+    from tfds_adapters.bridge.column_data import column_dataset
     from tfds_adapters.manifest import manifest_in
 
     manifest = manifest_in(builder.data_path)
@@ -108,7 +108,7 @@ def _single_dataset(stock: Callable[..., Any], builder: Any, args: Any, kwargs: 
         return stock(*args, **kwargs)
     (split,) = args
     cache = builder._should_cache_ds(split, kwargs["shuffle_files"], kwargs["read_config"])
-    return tf_data.column_dataset(builder.info, manifest.columns, split, cache=cache, stock=stock, **kwargs)
+    return column_dataset(builder.info, manifest.columns, split, cache=cache, **kwargs)
 
 
 def _shard_dataset(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:

@@ -19,6 +19,7 @@ from tfds_adapters.records import Records
 
 class ArrayRecordShard(BlockShard):
     name = "array_record"
+    reads_single_rows = True
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)

@@ -6,28 +6,28 @@ Blocks use Snappy, the one codec whose blocks the specification gives a checksum
 import functools
 import hashlib
 import json
-import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import cramjam
+import deflate
 import msgspec
 import numpy as np
 import pyarrow as pa
 
+from tfds_adapters.codec import Codec, Tail
 from tfds_adapters.errors import Error
 from tfds_adapters.formats import avro_container
 from tfds_adapters.formats.avro_container import long
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD
 from tfds_adapters.formats.shard import Block, BlockShard
-from tfds_adapters.layout import Array, Batch, Column, Layout, rows_in
+from tfds_adapters.layout import Array, Batch, Column, Layout
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import kernel
 from tfds_adapters.records import Records
 from tfds_adapters.template import Coding, Slot, Template
 
-_SNAPPY_BEST_RATIO = 32
 _TYPES: dict[str, tuple[str, Coding, int]] = {
     "bool": ("boolean", "raw", 1),
     "float32": ("float", "raw", 4),
@@ -58,18 +58,13 @@ class AvroShard(BlockShard):
 
     def decode(self, block: int, columns: Layout | None) -> Block:
         place = self._blocks[block]
-        squeezed, checksum = np.split(self.data[place.start : place.stop], [-4])
-        if cramjam.snappy.decompress_raw_len(squeezed) > _SNAPPY_BEST_RATIO * len(squeezed):
-            raise Error(f"damaged: block {block} claims an impossible size")
-        rows = np.frombuffer(cramjam.snappy.decompress_raw(squeezed), np.uint8)
-        if zlib.crc32(rows.data).to_bytes(4, "big") != checksum.tobytes():
-            raise Error(f"damaged: block {block} fails its checksum")
+        rows = np.frombuffer(avro_container.unsnap(self.data[place.start : place.stop]), np.uint8)
         if not (self.layout and columns):
             return Records(rows, *_byte_strings(rows))
-        template = _template(self.layout)
-        matrix = rows.reshape(-1, template.size)
-        template.check(matrix)
-        return template.decode(matrix, columns)
+        codec = _codec(self.layout)
+        if codec.size:
+            return codec.decode_matrix(rows.reshape(-1, codec.size), columns)
+        return codec.decode(codec.split(rows), columns)
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
@@ -78,8 +73,8 @@ class AvroShard(BlockShard):
 
     @classmethod
     def write_columns(cls, path: str, layout: Layout, batches: Iterable[Batch]) -> None:
-        encode = _template(layout).encode
-        _write(path, layout, ((rows_in(batch), encode(batch).reshape(-1)) for batch in cls.blocks(layout, batches)))
+        blocks = map(_codec(layout).encode, cls.blocks(layout, batches))
+        _write(path, layout, ((len(block), block.data) for block in blocks))
 
 
 def _write(path: str, layout: Layout | None, blocks: Iterable[tuple[int, Any]]) -> None:
@@ -89,11 +84,14 @@ def _write(path: str, layout: Layout | None, blocks: Iterable[tuple[int, Any]]) 
         file.write(avro_container.header(metadata, sync))
         for count, rows in blocks:
             squeezed = cramjam.snappy.compress_raw(rows)
-            file.writelines([long(count), long(len(squeezed) + 4), squeezed, zlib.crc32(rows).to_bytes(4, "big"), sync])
+            file.writelines(
+                [long(count), long(len(squeezed) + 4), squeezed, deflate.crc32(rows).to_bytes(4, "big"), sync]
+            )
 
 
 def _metadata(layout: Layout | None) -> dict[str, bytes]:
-    types = {column.field: _avro_type(column) for column in layout} if layout else {RECORDS_FIELD: "bytes"}
+    ragged_last = sorted(layout or (), key=lambda column: bool(column.mask))
+    types = {column.field: _avro_type(column) for column in ragged_last} if layout else {RECORDS_FIELD: "bytes"}
     schema = {"type": "record", "name": "Example", "fields": [{"name": k, "type": v} for k, v in types.items()]}
     return {"avro.schema": json.dumps(schema).encode(), "avro.codec": b"snappy", KEY: msgspec.json.encode(layout)}
 
@@ -109,6 +107,15 @@ def _avro_type(column: Column) -> Any:
 
 
 @functools.lru_cache(maxsize=64)
+def _codec(layout: Layout) -> Codec:
+    tails = []
+    for column in (column for column in layout if column.mask):
+        counts = varint.spread(2 * np.arange(column.shape[0] + 1, dtype=np.uint64), 4)
+        before, after = (long(column.shape[1]), long(0)) if column.shape[1:] else (b"", b"")
+        tails.append(Tail(column, counts, before, after, end=long(0)))
+    return Codec(layout, _template(tuple(column for column in layout if not column.mask)), tails)
+
+
 def _template(layout: Layout) -> Template:
     skeleton, slots = b"", []
     for column in layout:

@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+import cramjam
+import deflate
 
 from tfds_adapters.errors import Error
 from tfds_adapters.native import varint
 
 _MAGIC, _SYNC_SIZE = b"Obj\x01", 16
+_SNAPPY_BEST_RATIO = 32
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,17 @@ def long(value: int) -> bytes:
 def header(metadata: Mapping[str, bytes], sync: bytes) -> bytes:
     texts = [text for key, value in metadata.items() for text in (key.encode(), value)]
     return _MAGIC + long(len(metadata)) + b"".join(long(len(text)) + text for text in texts) + long(0) + sync
+
+
+def unsnap(block: Any) -> Any:
+    """The rows of a Snappy block, whose last four bytes are their CRC-32."""
+    squeezed = memoryview(block)[:-4]
+    if cramjam.snappy.decompress_raw_len(squeezed) > _SNAPPY_BEST_RATIO * len(squeezed):
+        raise Error("damaged: a block claims an impossible size")
+    rows = cramjam.snappy.decompress_raw(squeezed)
+    if deflate.crc32(rows).to_bytes(4, "big") != bytes(block[-4:]):
+        raise Error("damaged: a block fails its checksum")
+    return rows
 
 
 def index(file: BinaryIO, size: int) -> Container:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tfds_adapters import ragged
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
 from tfds_adapters.formats.shard import Block, BlockShard
@@ -36,11 +37,13 @@ class ParquetShard(BlockShard):
         return int(10 * self._file.metadata.serialized_size)
 
     def decode(self, block: int, columns: Layout | None) -> Block:
-        fields = [column.field for column in columns] if columns else [RECORDS_FIELD]
+        fields = (
+            [column.field for column in ragged.with_masks(columns, self.layout or ())] if columns else [RECORDS_FIELD]
+        )
         table = self._file.read_row_group(block, fields, use_threads=False)
         found: Block
         if columns:
-            found = {column.name: _to_numpy(table[column.field], column) for column in columns}
+            found = {column.name: _to_numpy(table, column, self.layout or ()) for column in columns}
         else:
             found = _to_records(table[RECORDS_FIELD])
         if self._digests:
@@ -57,7 +60,8 @@ class ParquetShard(BlockShard):
 
 
 def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
-    types = {c.field: _from_numpy(c.empty(0)).type for c in layout} if layout else {RECORDS_FIELD: pa.binary()}
+    empty = {column.name: column.empty(0) for column in layout or ()}
+    types = {c.field: _column(c, empty).type for c in layout} if layout else {RECORDS_FIELD: pa.binary()}
     schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in types.items()])
     digests = Digests(layout)
     options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
@@ -67,9 +71,18 @@ def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
             if isinstance(block, Records):
                 arrays = [pa.array(block.to_list(), pa.binary())]
             else:
-                arrays = [_from_numpy(block[column.name]) for column in layout or ()]
+                arrays = [_column(column, block) for column in layout or ()]
             writer.write_table(pa.Table.from_arrays(arrays, schema=schema), row_group_size=len(arrays[0]))
         writer.add_key_value_metadata({KEY: digests.text()})
+
+
+def _column(column: Column, batch: Batch) -> Any:
+    if not column.mask:
+        return _from_numpy(batch[column.name])
+    counts, items = ragged.unpadded(column, batch)
+    array = _from_numpy(items)
+    kind = pa.list_(pa.field("element", array.type, nullable=False))
+    return pa.ListArray.from_arrays(np.append(0, np.cumsum(counts)).astype(np.int32), array, type=kind)
 
 
 def _from_numpy(values: Array) -> Any:
@@ -80,12 +93,16 @@ def _from_numpy(values: Array) -> Any:
     return array
 
 
-def _to_numpy(chunked: Any, column: Column) -> Array:
-    array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+def _to_numpy(table: Any, column: Column, layout: Layout) -> Array:
+    chunked = table[column.field]
+    array = lists = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     for _ in column.shape:
         array = array.flatten()
-    values: Array = array.to_numpy(zero_copy_only=False)
-    return values.astype(column.dtype, casting="no", copy=False).reshape(-1, *column.shape)
+    values: Array = array.to_numpy(zero_copy_only=False).astype(column.dtype, casting="no", copy=False)
+    if not column.mask:
+        return values.reshape(-1, *column.shape)
+    mask = _to_numpy(table, ragged.mask_of(column, layout), layout)
+    return ragged.padded(column, mask, np.diff(lists.offsets.to_numpy()), values)
 
 
 def _to_records(chunked: Any) -> Records:

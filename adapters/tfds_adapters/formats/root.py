@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import uproot
 
+from tfds_adapters import ragged
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
 from tfds_adapters.formats.shard import Block, BlockShard
-from tfds_adapters.layout import Batch, Layout
+from tfds_adapters.layout import Array, Batch, Column, Layout
 from tfds_adapters.records import Records
 
 NTUPLE = "examples"
@@ -37,15 +38,14 @@ class RootShard(BlockShard):
         return 2000 * len(self.firsts) * len(self.layout or [RECORDS_FIELD])
 
     def decode(self, block: int, columns: Layout | None) -> Block:
-        fields = [column.field for column in columns] if columns else [RECORDS_FIELD]
+        fields = (
+            [column.field for column in ragged.with_masks(columns, self.layout or ())] if columns else [RECORDS_FIELD]
+        )
         start, stop = self.firsts[block : block + 2].tolist()
         arrays = self._ntuple.arrays(filter_name=fields, entry_start=start, entry_stop=stop)
         found: Block
         if columns:
-            found = {
-                c.name: ak.to_numpy(arrays[c.field]).astype(c.dtype, casting="no", copy=False).reshape(-1, *c.shape)
-                for c in columns
-            }
+            found = {column.name: _to_numpy(arrays, column, self.layout or ()) for column in columns}
         else:
             lists = arrays[RECORDS_FIELD]
             found = Records.packed(ak.to_numpy(ak.flatten(lists)), ak.to_numpy(ak.num(lists)))
@@ -61,12 +61,30 @@ class RootShard(BlockShard):
         _write(path, layout, {column.name: column.empty(0) for column in layout}, cls.blocks(layout, batches))
 
 
+def _to_numpy(arrays: Any, column: Column, layout: Layout) -> Array:
+    field = arrays[column.field]
+    values: Array = ak.to_numpy(ak.flatten(field) if column.mask else field).astype(
+        column.dtype, casting="no", copy=False
+    )
+    if not column.mask:
+        return values.reshape(-1, *column.shape)
+    return ragged.padded(
+        column, _to_numpy(arrays, ragged.mask_of(column, layout), layout), ak.to_numpy(ak.num(field)), values
+    )
+
+
+def _field(column: Column, batch: Batch) -> Any:
+    if not column.mask:
+        return ak.from_numpy(np.ascontiguousarray(batch[column.name]), regulararray=True)
+    counts, items = ragged.unpadded(column, batch)
+    return ak.unflatten(ak.from_numpy(items, regulararray=True), counts)
+
+
 def _write(path: str, layout: Layout | None, empty: Block, blocks: Iterable[Block]) -> None:
     def entries(block: Block) -> Any:
         if isinstance(block, Records):
             return ak.Array({RECORDS_FIELD: ak.unflatten(block.data, block.sizes)})
-        arrays = {column.field: np.ascontiguousarray(block[column.name]) for column in layout or ()}
-        return ak.Array({field: ak.from_numpy(values, regulararray=True) for field, values in arrays.items()})
+        return ak.Array({column.field: _field(column, block) for column in layout or ()})
 
     digests = Digests(layout)
     # Opened here because uproot would read "::" or "://" in a path as a URL.

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from tfds_adapters.errors import Error
-from tfds_adapters.examples import example_template
+from tfds_adapters.examples import example_codec
 from tfds_adapters.layout import Array, Batch, Layout, rebatched, rows_within
 from tfds_adapters.records import Records, in_blocks
 
@@ -27,6 +27,8 @@ class Shard(abc.ABC):
     name: ClassVar[str]
     naming: ClassVar[str] = "infix"
     block_bytes: ClassVar[int] = 1 << 20
+    reads_single_rows: ClassVar[bool] = False
+    """Whether one row can be read without decoding its neighbours."""
 
     length: int
     layout: Layout | None = None
@@ -61,8 +63,7 @@ class Shard(abc.ABC):
     @classmethod
     def write_columns(cls, path: str, layout: Layout, batches: Iterable[Batch]) -> None:
         """Writes a shard whose bytes do not depend on how the examples were batched."""
-        template = example_template(layout)
-        cls.write_blocks(path, (Records.of_matrix(template.encode(batch)) for batch in cls.blocks(layout, batches)))
+        cls.write_blocks(path, map(example_codec(layout).encode, cls.blocks(layout, batches)))
 
     @classmethod
     def blocks(cls, layout: Layout, batches: Iterable[Batch]) -> Iterator[Batch]:

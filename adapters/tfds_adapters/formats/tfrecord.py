@@ -17,6 +17,7 @@ _HEAD, _FRAME = 12, 16
 
 class TfRecordShard(Shard):
     name = "tfrecord"
+    reads_single_rows = True
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)

@@ -1,5 +1,6 @@
 """Unchecked, unaligned, little-endian access to contiguous arrays from kernels. Offsets count bytes."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -13,7 +14,10 @@ Definition = tuple[Any, Callable[..., Any]]
 
 def kernel(function: Function) -> Function:
     """Compiles on first use, keeps the machine code on disk, and runs without the GIL."""
-    return cast("Function", numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    compiled = numba.njit(nogil=True, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # no folder can be written to, neither beside the code nor in ~/.cache
+        compiled.enable_caching()
+    return cast("Function", compiled)
 
 
 def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:

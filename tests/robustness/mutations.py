@@ -1,0 +1,203 @@
+"""Feeds mutated input to the parsers written here, with bounds checks on and memory limited.
+
+    python tests/robustness/mutations.py ROUNDS [SEED]
+
+A parser may answer or raise `Error`. Anything else, a crash, a hang or a huge allocation among them, fails.
+"""
+
+import faulthandler
+import io
+import json
+import os
+import random
+import resource
+import sys
+import tempfile
+from pathlib import Path
+
+FOLDER = Path(tempfile.mkdtemp())
+os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(FOLDER)}
+
+import awkward as ak
+import fastavro
+import numpy as np
+import uproot
+
+from hep_datasets import readers
+from hep_datasets.expressions.scope import Scope
+from hep_datasets.expressions.syntax import names_in
+from hep_datasets.jagged import Jagged
+from hep_datasets.readers.location import locate
+from hep_datasets.readers.root_plain import NotPlainError, plain_tree
+from hep_datasets.readers.table import Options
+from tfds_adapters import Error
+from tfds_adapters.errors import reading
+from tfds_adapters.examples import example_codec
+from tfds_adapters.formats import riegeli_chunks, shard_class
+from tfds_adapters.layout import Column
+from tfds_adapters.records import Records
+from tfds_adapters.split import stream
+
+RECORDS = [bytes([size % 256]) * size for size in (0, 1, 200, 5, 70_000, 31)]
+LAYOUT = (Column("a", "float32", (3, 2), "m", ("0.0",)), Column("m", "bool", (3,)), Column("n", "uint32"))
+BATCH = {
+    "a": np.ones((2, 3, 2), "f4"),
+    "m": np.array([[1, 1, 0], [0, 0, 0]], bool),
+    "n": np.array([1, 2**32 - 1], "u4"),
+}
+TOKENS = "x n y 1 -1 0 2.5 'a' 99999999999999999999 ( ) [ ] , : + - * / // % ** & | << ~ > == and or not ` .".split()
+TOKENS += "sum( where( max( mass( clip( count( isfinite(".split()
+
+
+def mutated(data, rng):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        at = rng.choice([rng.randrange(len(data) or 1), rng.randrange(400), max(0, len(data) - rng.randrange(400))])
+        patch = rng.choice([rng.randbytes(1), rng.randbytes(4), b"", b"\0", b"\xff" * 8, b"\xfe\xff\xff\xff\x7f"])
+        data[at : at + rng.choice([len(patch), len(patch), len(patch), 0, 9, len(data)])] = patch
+    return bytes(data)
+
+
+def saved(name, data):
+    (FOLDER / name).unlink(missing_ok=True)
+    (FOLDER / name).write_bytes(data)
+    return str(FOLDER / name)
+
+
+def shard(name, columns=False):
+    kind, path = shard_class(name), str(FOLDER / name)
+    kind.write_columns(path, LAYOUT, [BATCH]) if columns else kind.write_records(path, RECORDS)
+    whole, expected = Path(path).read_bytes(), [record for block in stream(kind, path) for record in block]
+
+    def attempt(rng):
+        found = [record for block in stream(kind, saved(name, mutated(whole, rng))) for record in block]
+        assert found == expected[: len(found)]  # a cut between blocks is caught by the count in dataset_info.json
+
+    return attempt
+
+
+def chunk_contents(rng):
+    """As if the chunk's hashes had been made to fit."""
+    chunk = riegeli_chunks.simple_chunk(Records.of_list(RECORDS[:4]), rng.choice(list(riegeli_chunks.COMPRESSIONS)))
+    with reading("chunk"):
+        found = riegeli_chunks.records_of(chunk._replace(data=np.frombuffer(mutated(chunk.data, rng), "u1")))
+    assert (found.starts + found.sizes <= len(found.data)).all()
+
+
+def example(rng):
+    codec = example_codec(LAYOUT)
+    found = codec.decode(
+        Records.of_list([mutated(record, rng) for record in codec.encode(BATCH).to_list()[:1]]), LAYOUT
+    )
+    assert found["a"].shape == (1, 3, 2)
+
+
+def table(name, whole):
+    def attempt(rng):
+        location = locate(saved(name, mutated(whole, rng)))
+        try:
+            found = readers.describe(location, Options())
+            usable = {key: branch for key, branch in found.schema.items() if not branch.problem}
+            for chunk in (
+                readers.read(location, Options(), usable, 0, found.entries) if usable and found.entries else ()
+            ):
+                assert all(c.offsets[-1][-1] == len(c.values) for c in chunk.values() if c.offsets)
+        finally:
+            readers.close_idle()
+
+    return attempt
+
+
+def avro_file():
+    types = {"a": {"type": "array", "items": ["null", "float"]}, "b": "string", "c": {"type": "map", "values": "long"}}
+    types["d"] = {"type": "array", "items": {"type": "array", "items": "double"}}
+    schema = {"type": "record", "name": "r", "fields": [{"name": name, "type": kind} for name, kind in types.items()]}
+    rows = [{"a": [1.0, None], "b": "text", "c": {"k": -5}, "d": [[1.0], []]}] * 60
+    fastavro.writer(file := io.BytesIO(), schema, rows, sync_interval=700, sync_marker=b"s" * 16)
+    return file.getvalue()
+
+
+def tree_metadata():
+    with uproot.recreate(FOLDER / "tree.root", compression=None) as file:
+        file.mktree("t", {"x": "var * float32", "y": "i4"}).extend({"x": ak.Array([[1], []]), "y": [1, 2]})
+    key = uproot.open(FOLDER / "tree.root").key("t")
+    chunk, cursor = key.get_uncompressed_chunk_cursor()
+    whole = chunk.raw_data[cursor.index - chunk.start :].tobytes()
+
+    def attempt(rng):
+        data = np.frombuffer(mutated(whole, rng), "u1")
+        key.get_uncompressed_chunk_cursor = lambda: (uproot.source.chunk.Chunk.wrap(None, data), uproot.Cursor(0))
+        try:
+            plain_tree(key)
+        except NotPlainError:
+            raise Error from None
+
+    return attempt
+
+
+def expression(rng):
+    offsets = np.array([0, 2, 2, 3])
+    chunk = {
+        "x": Jagged(np.arange(3.0), (offsets,)),
+        "n": Jagged(np.arange(3)),
+        "y": Jagged(np.arange(3), (offsets, offsets)),
+    }
+
+    def grown(depth):
+        forms = [
+            "({} + {})",
+            "{}[{}]",
+            "where({}, {}, {})",
+            "({} > {})",
+            "max({}, {})",
+            "sum({})",
+            "({} and {})",
+            "{}[{}:]",
+        ]
+        forms += [
+            "({} // {})",
+            "({} & {})",
+            "-{}",
+            "clip({}, {}, {})",
+            "{}[:, {}]",
+            "mass({0}, {1}, {2}, {0})",
+            "({} << {})",
+        ]
+        return (
+            rng.choice(forms).format(*(grown(depth - 1) for _ in range(3)))
+            if depth and rng.random() < 0.8
+            else rng.choice(TOKENS[:8])
+        )
+
+    text = grown(3) if rng.random() < 0.7 else " ".join(rng.choices(TOKENS, k=rng.randrange(1, 9)))
+    if set(names_in(text)) <= set(chunk):
+        found = Scope(chunk, 3, {}, {}).value(text)
+        assert len(found) == 3, text
+        assert found.values.shape == ((found.offsets[-1][-1],) if found.depth else (3,)), text
+
+
+def main(rounds, seed):
+    targets = {name: shard(name) for name in ("tfrecord", "riegeli", "array_record", "avro")}
+    targets |= {"avro columns": shard("avro", columns=True), "riegeli chunk": chunk_contents, "tf.Example": example}
+    targets |= {"avro input": table("a.avro", avro_file()), "ROOT tree": tree_metadata(), "expression": expression}
+    targets["json"] = table("a.json", json.dumps([{"a": [1.5, 2], "b": {"c": 'x"}'}}] * 9).encode())
+    targets["csv"] = table("a.csv", b'title\na;b;c\n1,5;"x";2\n' + b"3;y;4\n" * 9)
+    for name, attempt in targets.items():
+        refused = 0
+        for index in range(rounds):
+            faulthandler.dump_traceback_later(120, exit=True)
+            try:
+                attempt(random.Random(f"{seed} {name} {index}"))
+            except Error as error:
+                refused += 1
+                cause = error
+                while cause.__cause__:
+                    cause = cause.__cause__
+                out_of_bounds = isinstance(cause, IndexError) and str(cause) == "index is out of bounds"
+                assert not (out_of_bounds or isinstance(cause, MemoryError)), (name, index, error)
+        print(f"{name}: {refused} of {rounds} refused", flush=True)
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1_000_000
+
+
+if __name__ == "__main__":
+    main(int(sys.argv[1]), sys.argv[2:])
