@@ -107,6 +107,7 @@ class S3:
         command = [tools / "servers/bin/weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
         command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
         command += ["-volume.minFreeSpace=0", "-s3", "-s3.port=28333", "-s3.port.iceberg=0"]
+        command += ["-s3.port.grpc=28334"]  # its default is among the ports that the system gives to clients
         self.daemons = [Daemon([*command, f"-s3.config={folder}/s3.json"], folder / "s3.log", self._takes_files)]
 
     def _client(self):
