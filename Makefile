@@ -34,7 +34,7 @@ test-servers: $(VENV)/.test
 test-browser: $(VENV)/.test
 	$(PYTEST) -m browser
 
-benchmark: $(VENV)/.test
+benchmark: $(VENV)/.test $(TOOLS)/root $(TOOLS)/weaver
 	$(BIN)/python benchmarks/run.py
 
 $(VENV)/.demo: pyproject.toml setup.cfg
@@ -53,3 +53,7 @@ $(VENV)/.examples: $(VENV)/.test
 
 $(TOOLS)/root:
 	micromamba create --quiet --yes --prefix $(abspath $@) --channel conda-forge root_base numpy
+
+$(TOOLS)/weaver:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet torch==2.13.0 weaver-core

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import tensorflow_datasets as tfds
 
 from hep_datasets.names import DATASET, VERSION
+from tfds_adapters.bridge import patch
 from tfds_adapters.errors import Error, suggestion
 
 # This module loads with TFDS in every program that imports the package, so the rest waits until a builder is made.
@@ -117,8 +118,8 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         """Points this builder at one folder, and reads the metadata there if it has been built."""
         from hep_datasets.building.record import FILE_NAME, Record
 
-        vars(self).pop("info", None)
-        vars(self).pop("_example_specs", None)
+        self.__dict__.pop("info", None)
+        self.__dict__.pop("_example_specs", None)
         directory = self._root / self.name / config_name / str(self.VERSION)
         self._record = Record.load(directory) if (directory / FILE_NAME).exists() else None
         config = HepEventsConfig(name=config_name)
@@ -129,7 +130,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         return {"_config": config, "_root": self._root, "_request": self._request}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         self._settle(self._config.name)
 
     def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
@@ -179,7 +180,6 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         from hep_datasets.building.clusters import BeamRunner, DaskRunner
         from hep_datasets.building.pipeline import build
         from hep_datasets.building.runners import LocalRunner, Runner
-        from tfds_adapters.bridge.patch import shows_progress
 
         assert self._request
         runner: Runner = LocalRunner(self._config.workers)
@@ -187,7 +187,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
             runner = DaskRunner(self._config.scheduler)
         elif download_config.beam_runner or download_config.beam_options:
             runner = BeamRunner(download_config.beam_runner, download_config.beam_options)
-        runner.show_progress = shows_progress()
+        runner.show_progress = patch.shows_progress()
         replace = download_config.download_mode.overwrite_dataset
         build(self._request, self._root, runner, describe, replace=replace)
 
@@ -240,3 +240,14 @@ def describe(request: "Request", contents: "Contents", directory: Path) -> None:
         splits.append(tfds.core.SplitInfo(split, [s.events for s in own], sum(s.nbytes for s in own), files))
     info.set_splits(tfds.core.SplitDict(splits))
     info.write_to_directory(directory)
+
+
+def _without_credentials(text: str) -> str:
+    if "://" not in text:
+        return text
+    from hep_datasets.readers.location import redacted
+
+    return redacted(text)
+
+
+patch.filter_error_prefixes(_without_credentials)

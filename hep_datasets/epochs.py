@@ -82,17 +82,22 @@ class Epochs:
         if self.seed is None:
             return positions
         if self.blocks is None:
-            return permuted(positions, self.events, salt(self.seed, epoch)[0])
+            return permuted(positions, self.events, _key(self.seed, epoch))
         # The blocks are put in a random order, and each run of a few is shuffled as one.
         starts, ends = _block_order(self, epoch)
         edges = np.append(ends[:-1:BLOCKS_AT_ONCE], self.events)
         windows = np.searchsorted(edges, positions, side="right") - 1
         for window in np.unique(windows).tolist():
             inside, low, high = windows == window, edges[window], edges[window + 1]
-            positions[inside] = low + permuted(positions[inside] - low, high - low, salt(self.seed, epoch, window)[0])
+            positions[inside] = low + permuted(positions[inside] - low, high - low, _key(self.seed, epoch, window))
         block = np.searchsorted(ends, positions, side="right") - 1
         rows: Array = starts[block] + positions - ends[block]
         return rows
+
+
+@functools.lru_cache(maxsize=64)
+def _key(*numbers: int) -> np.uint64:
+    return np.uint64(salt(*numbers)[0])
 
 
 @functools.lru_cache(maxsize=8)
@@ -100,7 +105,7 @@ def _block_order(epochs: Epochs, epoch: int) -> tuple[Array, Array]:
     """The first row of each block in this epoch's order, and the position at which each begins."""
     assert epochs.blocks is not None
     count = len(epochs.blocks) - 1
-    order = permuted(np.arange(count), count, salt(epochs.seed or 0, epoch)[0])
+    order = permuted(np.arange(count), count, _key(epochs.seed or 0, epoch))
     return epochs.blocks[order], offsets_of(np.diff(epochs.blocks)[order])
 
 

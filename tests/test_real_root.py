@@ -73,7 +73,8 @@ def test_a_plain_tree_that_root_wrote(offset_map, monkeypatch):
     """With small, unaligned baskets, and with the option under which baskets hold no offsets."""
     in_root(f"""ROOT.gInterpreter.ProcessLine('''{{
         TFile file("a.root", "RECREATE", "", 207); TTree tree("Events", "");
-        if ({offset_map}) {{ ROOT::TIOFeatures f; f.Set(ROOT::Experimental::EIOFeatures::kGenerateOffsetMap); tree.SetIOFeatures(f); }}
+        ROOT::TIOFeatures f; f.Set(ROOT::Experimental::EIOFeatures::kGenerateOffsetMap);
+        if ({offset_map}) {{ tree.SetIOFeatures(f); }}
         unsigned n; float pt[9]; bool id[9]; ULong64_t event;
         tree.Branch("n", &n, "n/i", 900); tree.Branch("pt", pt, "pt[n]/F", 1500);
         tree.Branch("id", id, "id[n]/O", 700); tree.Branch("event", &event, "event/l");

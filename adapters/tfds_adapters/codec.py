@@ -64,20 +64,19 @@ class Codec:
             starts = starts + tail.sizes(own)
         return records
 
-    def decode_matrix(self, matrix: Array, columns: Layout) -> Batch:
-        self.template.check(matrix)
-        return self.template.decode(matrix, columns)
-
-    def decode(self, records: Records, columns: Layout) -> Batch:
-        size = self.template.size
-        if (records.sizes < size).any():
-            raise Error("a record's size does not fit the dataset's features")
-        matrix = np.empty((len(records), size), np.uint8)
-        Records(records.data, records.starts, np.full(len(records), size)).copy_to(matrix, np.arange(len(records)))
+    def decode(self, pieces: Sequence[tuple[Records, Array]], columns: Layout) -> Batch:
+        """Each piece is some records and the rows of the batch that they become."""
+        rows, size = sum(len(places) for _, places in pieces), self.template.size
+        if not self.tails:
+            return self.template.decode(pieces, rows, columns)
+        order = np.argsort(np.concatenate([places for _, places in pieces]))
+        records = Records.joined([part for part, _ in pieces]).take(order)
         masks = {tail.column.mask for tail in self.tails}
-        batch = self.decode_matrix(
-            matrix, tuple(c for c in self.layout if c.name in masks or (c in columns and not c.mask))
+        fixed = tuple(
+            column for column in self.layout if column.name in masks or (column in columns and not column.mask)
         )
+        heads = Records(records.data, records.starts, np.minimum(records.sizes, size))
+        batch = self.template.decode([(heads, np.arange(rows))], rows, fixed)
         bounds = [records.starts + size]
         counts = [ragged.counts_in(batch[str(tail.column.mask)]) for tail in self.tails]
         for tail, own in zip(self.tails, counts, strict=True):

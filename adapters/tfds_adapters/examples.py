@@ -9,7 +9,7 @@ from tfds_adapters.codec import Codec, Tail
 from tfds_adapters.layout import Column, Layout
 from tfds_adapters.native import varint
 from tfds_adapters.ragged import item_bytes
-from tfds_adapters.template import Slot, Template
+from tfds_adapters.template import RAW, VARINT, Slot, Template
 
 _BYTES_LIST, _INT64_LIST = 1, 3
 
@@ -57,6 +57,6 @@ def _template(layout: Layout) -> Template:
     for column, width, head, size in entries:
         skeleton += head
         strides = tuple(width * math.prod(column.shape[axis + 1 :]) for axis in range(len(column.shape)))
-        slots.append(Slot(column, "varint" if is_int64_list(column) else "raw", width, len(skeleton), strides))
+        slots.append(Slot(column, VARINT if is_int64_list(column) else RAW, width, len(skeleton), strides))
         skeleton += bytes(size)
     return Template(bytes(skeleton), slots)

@@ -35,7 +35,7 @@ def manifest_in(directory: Any) -> Manifest | None:
 
 def checksum(path: str | Path) -> str:
     with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def to_json(value: object) -> str:

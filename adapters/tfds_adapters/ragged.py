@@ -43,14 +43,10 @@ def unpadded(column: Column, batch: Batch) -> tuple[Array, Array]:
     return counts, items
 
 
-def padded(column: Column, mask: Array, counts: Array, items: Array) -> Array:
+def padded(column: Column, mask: Array, items: Array) -> Array:
     """The inverse of `unpadded`."""
-    size = item_bytes(column)
-    if (
-        mask.shape[1:] != column.shape[:1]
-        or not np.array_equal(counts, counts_in(mask))
-        or items.nbytes != counts.sum() * size
-    ):
+    size, counts = item_bytes(column), counts_in(mask)
+    if mask.shape[1:] != column.shape[:1] or items.nbytes != counts.sum() * size:
         raise Error(f"damaged: {column.name} does not fit its mask")
     data = np.ascontiguousarray(items).reshape(-1).view(np.uint8)
     return restored(column, mask, data, (np.cumsum(counts) - counts) * size, size)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import copy, kernel
 
@@ -46,27 +45,12 @@ class Records:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def take(self, rows: Array) -> "Records":
+    def take(self, rows: Array | slice) -> "Records":
         return Records(self.data, self.starts[rows], self.sizes[rows])
 
     def to_list(self) -> list[bytes]:
         view = self.data.data
         return [bytes(view[at : at + size]) for at, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)]
-
-    def copy_to(self, matrix: Array, places: Array) -> None:
-        """Makes record `i` the row `places[i]` of `matrix`."""
-        if not _copy_to(self.data, self.starts, self.sizes, matrix, places):
-            raise Error("a record's size does not fit the dataset's features")
-
-
-@kernel
-def _copy_to(data: Array, starts: Array, sizes: Array, matrix: Array, places: Array) -> bool:
-    width = matrix.shape[1]
-    for i in range(len(starts)):
-        if sizes[i] != width:
-            return False
-        copy(matrix, places[i] * width, data, starts[i], width)
-    return True
 
 
 @kernel

@@ -1,5 +1,6 @@
 """Random access to a split: a sequence of row ranges in shards."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -10,7 +11,7 @@ import numpy as np
 
 from tfds_adapters.errors import Error, reading
 from tfds_adapters.examples import example_codec
-from tfds_adapters.formats.shard import Block, Shard, is_remote, runs
+from tfds_adapters.formats.shard import Block, Shard, as_slice, is_remote, runs
 from tfds_adapters.layout import Array, Batch, Layout, as_padded, rows_in
 from tfds_adapters.records import Records
 
@@ -30,21 +31,38 @@ class Span(NamedTuple):
     length: int
 
 
+class _CommonPath(list[str]):
+    """Worked out only if there is an error to show it in."""
+
+    def __str__(self) -> str:
+        return os.path.commonpath(self)
+
+
 class _Cache:
-    """Least recently used, by bytes. The newest item always stays, however large."""
+    """Least recently used, by bytes. The newest item always stays, and two threads never make the same one."""
 
     def __init__(self, budget: int, weigh: Callable[[Any], int]) -> None:
         self._items = cachetools.LRUCache[Hashable, Any](budget, lambda item: min(budget, weigh(item)))
-        self._lock = threading.Lock()
+        self._making: set[Hashable] = set()
+        self._changed = threading.Condition()
 
     def get(self, key: Hashable, make: Callable[[], Value]) -> Value:
-        with self._lock:
+        with self._changed:
+            while key in self._making:
+                self._changed.wait()
             item: Value | None = self._items.get(key)
-        if item is None:
+            if item is not None:
+                return item
+            self._making.add(key)
+        try:
             item = make()
-            with self._lock:
-                self._items[key] = item
-        return item
+            return item
+        finally:
+            with self._changed:
+                if item is not None:
+                    self._items[key] = item
+                self._making.remove(key)
+                self._changed.notify_all()
 
 
 def _block_bytes(block: Block) -> int:
@@ -93,31 +111,26 @@ class Split:
         """Some or all of the layout's columns."""
         assert self._codec
         pieces = list(self._read(rows, columns))
-        records = [block for _, _, block in pieces if isinstance(block, Records)]
-        if not records:
-            batch = {column.name: column.empty(len(rows)) for column in columns}
-            for places, _, block in pieces:
-                assert not isinstance(block, Records)
-                for name, values in block.items():
-                    batch[name][places] = values
-            return batch
-        with reading(os.path.commonpath([path for _, path, _ in pieces])):
-            if len(records) < len(pieces):
-                raise Error("some shards hold columns and others records")
-            if not self._codec.size:
-                order = np.argsort(np.concatenate([places for places, _, _ in pieces]))
-                return self._codec.decode(Records.joined(records).take(order), columns)
-            matrix = np.empty((len(rows), self._codec.size), np.uint8)
-            for (places, _, _), block in zip(pieces, records, strict=True):
-                block.copy_to(matrix, places)
-            return self._codec.decode_matrix(matrix, columns)
+        if records := [(block, places) for places, _, block in pieces if isinstance(block, Records)]:
+            with reading(_CommonPath([path for _, path, _ in pieces])):
+                if len(records) < len(pieces):
+                    raise Error("some shards hold columns and others records")
+                return self._codec.decode(records, columns)
+        batch = {column.name: column.empty(len(rows)) for column in columns}
+        for places, _, block in pieces:
+            assert not isinstance(block, Records)
+            target = as_slice(places)
+            for name, values in block.items():
+                batch[name][target] = values
+        return batch
 
     def block_firsts(self, index: int) -> Array:
         """Row numbers of the split that cut its span `index` into the pieces that decode together."""
         span = self.spans[index]
         with reading(span.path):
             inner = self._shard(span).spans()
-        return np.unique(inner.clip(span.skip, span.skip + span.take)) - span.skip + int(self.firsts[index])
+        cuts: Array = np.unique(inner.clip(span.skip, span.skip + span.take))
+        return cuts + int(self.firsts[index] - span.skip)
 
     def _read(self, rows: Array, columns: Layout | None) -> Iterator[tuple[Array, str, Block]]:
         """Pieces that together hold `rows`, each with the places in `rows` that it answers."""
@@ -126,17 +139,19 @@ class Split:
         for index, part in runs(np.searchsorted(self.firsts, ascending, side="right") - 1):
             span, done = self.spans[index], part.start
 
-            def remember(key: Hashable, decode: Callable[[], Block], path: str = span.path) -> Block:
-                return self._blocks.get((path, key), decode)
-
             with reading(span.path):
                 shard = self._shard(span)
                 inner = ascending[part] + (span.skip - self.firsts[index])
-                blocks = list(shard.read(inner, columns if shard.layout else None, remember))
+                blocks = list(
+                    shard.read(inner, columns if shard.layout else None, functools.partial(self._block, span.path))
+                )
             for block in blocks:
                 count = len(block) if isinstance(block, Records) else rows_in(block)
                 yield order[done : done + count], span.path, block
                 done += count
+
+    def _block(self, path: str, key: Hashable, decode: Callable[[], Block]) -> Block:
+        return self._blocks.get((path, key), decode)
 
     def _shard(self, span: Span) -> Shard:
         if self._pid != os.getpid():

@@ -4,18 +4,21 @@ Examples of fixed shape serialise, as `tf.Example` or as Avro, to the same bytes
 provided that every varint is written at full width. Writing a batch is then copying columns into slots.
 """
 
-from collections.abc import Iterable
+import functools
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array, Batch, Column, rows_in
+from tfds_adapters.layout import Array, Batch, Column, Layout, rows_in
 from tfds_adapters.native import varint
-from tfds_adapters.native.memory import kernel
+from tfds_adapters.native.memory import copy, kernel, load64, store32, store64
+from tfds_adapters.records import Records
 
-Coding = Literal["raw", "varint", "zigzag", "big_endian"]
+RAW, VARINT, ZIGZAG, BIG_ENDIAN = range(4)
+_CODING, _SOURCE, _COUNT, _STRIDE, _WIDTH, _ITEM_SIZE, _ROW_BYTES, _TARGET, _COLUMN = range(9)
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Slot:
     """Where a column's values lie in a record. Each value takes `width` bytes."""
 
     column: Column
-    coding: Coding
+    coding: int
     width: int
     offset: int
     strides: tuple[int, ...]
@@ -32,40 +35,53 @@ class Slot:
         shape = (len(matrix), *self.column.shape, self.width)
         return np.ndarray(shape, np.uint8, matrix, self.offset, (matrix.shape[1], *self.strides, 1))
 
-    def _values_in(self, matrix: Array) -> Array:
-        shape = (len(matrix), *self.column.shape)
-        dtype = ">u8" if self.coding == "big_endian" else self.column.dtype
-        return np.ndarray(shape, dtype, matrix, self.offset, (matrix.shape[1], *self.strides))
-
     def write(self, matrix: Array, values: Array) -> None:
-        if self.coding in ("raw", "big_endian"):
-            self._values_in(matrix)[...] = values
+        if self.coding in (RAW, BIG_ENDIAN):
+            dtype = ">u8" if self.coding == BIG_ENDIAN else self.column.dtype
+            np.ndarray(values.shape, dtype, matrix, self.offset, (matrix.shape[1], *self.strides))[...] = values
             return
         wide = values.astype(np.int64).reshape(-1)
-        if self.coding == "zigzag":
+        if self.coding == ZIGZAG:
             wide = wide << 1 ^ wide >> 63
         self.bytes_in(matrix)[...] = varint.spread(wide.view(np.uint64), self.width).reshape(*values.shape, -1)
 
-    def read(self, matrix: Array) -> Array:
-        if self.coding in ("raw", "big_endian"):
-            return self._values_in(matrix).astype(self.column.dtype, order="C")
-        wide = varint.gather(self.bytes_in(matrix).reshape(-1, self.width))
-        if self.coding == "zigzag":
-            wide = wide >> 1 ^ -(wide & 1)
-        return wide.view(np.int64).astype(self.column.dtype, copy=False).reshape(len(matrix), *self.column.shape)
+    def runs(self) -> Iterator[tuple[int, ...]]:
+        """Stretches of evenly spaced values, each as a row of the kernel's table up to `_TARGET`."""
+        shape, strides = list(self.column.shape or (1,)), list(self.strides or (self.width,))
+        count, stride, item_size = shape.pop(), strides.pop(), np.dtype(self.column.dtype).itemsize
+        while shape and strides[-1] == count * stride:
+            count, _ = count * shape.pop(), strides.pop()
+        for number, index in enumerate(np.ndindex(*shape)):
+            source = self.offset + sum(map(math.prod, zip(index, strides, strict=True)))
+            yield (
+                self.coding,
+                source,
+                count,
+                stride,
+                self.width,
+                item_size,
+                self.column.nbytes,
+                number * count * item_size,
+            )
 
 
 class Template:
-    """Turns batches into matrices with one record per row, and back."""
+    """Turns batches into matrices with one record per row, and records back into batches."""
 
     def __init__(self, skeleton: bytes, slots: Iterable[Slot]) -> None:
         self.size = len(skeleton)
         self._slots = {slot.column.name: slot for slot in slots}
         self._skeleton = np.frombuffer(skeleton, np.uint8)[None].copy()
-        self._constant_bits = np.full_like(self._skeleton, 0xFF)
+        constant_bits = np.full_like(self._skeleton, 0xFF)
         for slot in self._slots.values():
             slot.write(self._skeleton, np.zeros((1, *slot.column.shape), slot.column.dtype))
-            slot.bytes_in(self._constant_bits)[...] = 0x80 if slot.coding in ("varint", "zigzag") else 0
+            slot.bytes_in(constant_bits)[...] = 0x80 if slot.coding in (VARINT, ZIGZAG) else 0
+        # The position, value and constant bits of each eight-byte word that has any. The last may overlap.
+        places = np.unique(np.minimum(np.flatnonzero(constant_bits[0]) & ~7, self.size - 8))
+        places = places[places >= 0]
+        words = [row[0, places[:, None] + np.arange(8)].view(np.int64) for row in (self._skeleton, constant_bits)]
+        self._words = np.column_stack([places, *words])
+        self._runs = functools.lru_cache(maxsize=16)(self._table)
 
     def offset_of(self, name: str) -> int:
         return self._slots[name].offset
@@ -76,18 +92,73 @@ class Template:
             slot.write(matrix, batch[name])
         return matrix
 
-    def check(self, matrix: Array) -> None:
-        if matrix.shape[1] != self.size or not _fits(matrix, self._skeleton[0], self._constant_bits[0]):
-            raise Error("a record does not fit the dataset's features")
+    def _table(self, columns: Layout) -> tuple[Array, list[int]]:
+        """The kernel's table, and the bytes per example that come before each column and after the last."""
+        before = np.cumsum([0, *(column.nbytes + 7 & ~7 for column in columns)]).tolist()
+        rows = [
+            (*run, start)
+            for column, start in zip(columns, before, strict=False)
+            for run in self._slots[column.name].runs()
+        ]
+        return np.array(rows, np.int64).reshape(-1, _COLUMN + 1), before
 
-    def decode(self, matrix: Array, columns: Iterable[Column]) -> Batch:
-        return {column.name: self._slots[column.name].read(matrix) for column in columns}
+    def decode(self, pieces: Iterable[tuple[Records, Array]], rows: int, columns: Layout) -> Batch:
+        """Each piece is some records and the rows that they become. Together they cover all `rows`."""
+        runs, before = self._runs(columns)
+        arena = np.empty(rows * before[-1], np.uint8)
+        for records, places in pieces:
+            if not _decode(
+                records.data, records.starts, records.sizes, places, self.size, self._words, runs, rows, arena
+            ):
+                raise Error("a record does not fit the dataset's features")
+        batch = {}
+        for column, start, stop in zip(columns, before, before[1:], strict=False):
+            values = np.ndarray((rows, *column.shape), column.dtype, arena, rows * start)
+            # Small columns are copied, so that keeping the labels does not keep the whole batch.
+            batch[column.name] = values if 8 * (stop - start) > before[-1] else values.copy()
+        return batch
 
 
 @kernel
-def _fits(matrix: Array, skeleton: Array, constant_bits: Array) -> bool:
-    wrong = np.uint8(0)
-    for row in range(len(matrix)):
-        for at in range(len(skeleton)):
-            wrong = np.uint8(wrong | (matrix[row, at] ^ skeleton[at]) & constant_bits[at])
+def _decode(
+    data: Array,
+    starts: Array,
+    sizes: Array,
+    places: Array,
+    size: int,
+    words: Array,
+    runs: Array,
+    rows: int,
+    arena: Array,
+) -> bool:
+    wrong = 0
+    for record in range(len(starts)):
+        if sizes[record] != size:
+            return False
+        for word in range(len(words)):
+            wrong |= (load64(data, starts[record] + words[word, 0]) ^ words[word, 1]) & words[word, 2]
+    for run in range(len(runs)):
+        coding, count, stride, width = runs[run, _CODING], runs[run, _COUNT], runs[run, _STRIDE], runs[run, _WIDTH]
+        offset, item_size, row_bytes = runs[run, _SOURCE], runs[run, _ITEM_SIZE], runs[run, _ROW_BYTES]
+        column = rows * runs[run, _COLUMN] + runs[run, _TARGET]
+        for record in range(len(starts)):
+            source, target = starts[record] + offset, column + places[record] * row_bytes
+            if coding == RAW:
+                copy(arena, target, data, source, count * item_size)
+                continue
+            for _ in range(count):
+                value = 0
+                for digit in range(width):
+                    byte = int(np.int64(data[np.uint64(source + digit)]))
+                    value = value << 8 | byte if coding == BIG_ENDIAN else value | (byte & 0x7F) << (7 * digit & 63)
+                if coding == ZIGZAG:
+                    value = (value >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(value & 1)
+                if item_size == 8:
+                    store64(arena, target, value)
+                elif item_size == 4:
+                    store32(arena, target, value)
+                else:
+                    for place in range(item_size):
+                        arena[target + place] = value >> 8 * place
+                source, target = source + stride, target + item_size
     return not wrong

@@ -43,7 +43,7 @@ class Inputs:
         return cls(recipe, input_files(recipe, data_dir), frozen, counted("max_events", max_events), function)
 
     def options(self, file: InputFile) -> Options:
-        csv = {
+        csv: dict[str, Any] = {
             key: tuple(value) if key == "columns" else value
             for key, value in self.recipe.document.get("csv", {}).items()
         }

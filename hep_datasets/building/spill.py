@@ -62,7 +62,9 @@ def parts(work: Path, runs: Sequence[Run], low: int = 0, high: int = KEYS) -> It
     buffer = np.empty(0, np.uint8)
     for index in range(count):
         slices = [
-            (run, *row[index : index + 2]) for run, row in zip(runs, rows, strict=True) if row[index] < row[index + 1]
+            (run, row[index], row[index + 1])
+            for run, row in zip(runs, rows, strict=True)
+            if row[index] < row[index + 1]
         ]
         if not slices:
             continue

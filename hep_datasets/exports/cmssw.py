@@ -112,7 +112,7 @@ def _reference(group: Group) -> list[dict[str, Any]]:
     """Made-up values for each variable, and the `[features, length]` tensor that a build stores for them."""
     rng, length = np.random.default_rng(0), group.features[0].places
     sizes = [0, 1, length, length + 2, length] if group.kind == "objects" else [1] * 5
-    columns = {}
+    columns: dict[str, list[Any]] = {}
     for feature in group.features:
         low, high = (feature.min, feature.max) if feature.min is not None and feature.max is not None else (0, 1)
         events = [(low + (high - low) * rng.uniform(-0.2, 1.2, size)).astype(np.float32) for size in sizes]

@@ -73,14 +73,15 @@ def _where(test: Jagged, yes: Jagged, no: Jagged) -> Jagged:
     test, yes, no = broadcast(condition(test), yes, no)
     words = None if yes.words is None or no.words is None else {**yes.words, **no.words}
     as_they_are = words is not None or yes.values.dtype == no.values.dtype == bool
-    values = np.where(test.values, *((yes.values, no.values) if as_they_are else common(yes, no)))
+    first, second = (yes.values, no.values) if as_they_are else common(yes, no)
+    values = np.where(test.values, first, second)
     chosen = ((yes, test.values), (no, ~test.values))
     gaps = [side.missing & taken for side, taken in chosen if side.missing is not None]
     return replace(result(values, test, test.missing, *gaps), words=words)
 
 
 def _delta_phi(first: Array, second: Array) -> Array:
-    return (first - second + np.pi) % (2 * np.pi) - np.pi
+    return np.asarray((first - second + np.pi) % (2 * np.pi) - np.pi)
 
 
 def _delta_r(eta1: Array, phi1: Array, eta2: Array, phi2: Array) -> Array:

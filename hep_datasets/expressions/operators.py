@@ -21,7 +21,7 @@ from tfds_adapters.layout import Array
 
 _SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply}
 _BITS = {ast.BitAnd: np.bitwise_and, ast.BitOr: np.bitwise_or, ast.LShift: np.left_shift, ast.RShift: np.right_shift}
-_COMPARISONS = {
+_COMPARISONS: dict[type, np.ufunc] = {
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
     ast.Lt: np.less,

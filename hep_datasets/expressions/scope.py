@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from hep_datasets.expressions import operators
-from hep_datasets.expressions.broadcast import LengthsDifferError, collections_differ
+from hep_datasets.expressions.broadcast import LengthsDifferError, collections_differ, numbers
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
 from hep_datasets.jagged import Chunk, Jagged, take_events, word_code
@@ -63,7 +63,7 @@ class Scope:
         """One float64 per event, and NaN where it is missing."""
         found = self.flat(text)
         with self.blaming(text):
-            values = operators.numbers(found).astype(np.float64)
+            values = numbers(found).astype(np.float64)
         return values if found.missing is None else np.where(found.missing, np.nan, values)
 
     def passes(self, text: str) -> Array:

@@ -6,6 +6,7 @@ import graphlib
 import re
 import warnings
 from collections.abc import Iterable, Mapping
+from typing import cast
 
 from hep_datasets import limits
 from hep_datasets.expressions.functions import FUNCTIONS
@@ -64,8 +65,7 @@ def parse(text: str) -> ast.expr:
         raise too_deep from None
     if _depth(tree) > limits.EXPRESSION_DEPTH:
         raise too_deep
-    checked: ast.expr = _Checker(names).visit(tree)
-    return checked
+    return cast("ast.expr", _Checker(names).visit(tree))
 
 
 def _depth(tree: ast.AST) -> int:

@@ -84,6 +84,7 @@ def _labels(label: Label, sample: int, scope: Scope, origin: Origin, summary: Su
         return found.values
     order = np.argsort(label.values)
     numbers: Array = order[np.searchsorted(label.values, found.values, sorter=order).clip(max=len(order) - 1)]
-    if (unknown := np.array(label.values)[numbers] != found.values).any():
+    unknown: Array = np.array(label.values)[numbers] != found.values
+    if unknown.any():
         origin.refuse(unknown, f"label: {found.values[unknown][0]} is none of the classes' values {list(label.values)}")
-    return numbers
+    return np.asarray(numbers)

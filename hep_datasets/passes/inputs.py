@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.expressions.broadcast import broadcast, collections_differ, same_lists
-from hep_datasets.expressions.operators import numbers
+from hep_datasets.expressions.broadcast import broadcast, collections_differ, numbers, same_lists
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in, is_branch
 from hep_datasets.jagged import Jagged, coded, offsets_of
@@ -49,7 +48,7 @@ class Values:
 def _is_sentinel(values: Array, sentinels: tuple[float, ...]) -> Array:
     """-999.9 in a recipe also means the float32 that a file stores for it."""
     with np.errstate(over="ignore"):
-        rounded = np.array(sentinels, np.float32) if values.dtype.kind == "f" else []
+        rounded = np.array(sentinels if values.dtype.kind == "f" else (), np.float32)
     return np.isin(values, np.concatenate([sentinels, rounded]))
 
 

@@ -77,7 +77,7 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
             groups = frozen_groups(recipe, frozen, checker, reserved)
         else:
             groups = tuple(map(expander.group, recipe.groups)) or (expander.default_group(recipe, reserved),)
-        specs = _specs(recipe, groups, checker, label.classes if label else frozen and frozen.classes)
+        specs = _specs(recipe, groups, checker, label.classes if label else frozen.classes if frozen else None)
         _refuse_oversized(specs)
         if recipe.storage == "ragged":
             _refuse_masked_fills(groups, checker)

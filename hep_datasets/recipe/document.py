@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import jsonschema
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from hep_datasets import limits
 from tfds_adapters.errors import Error, reading, suggestion
@@ -28,7 +29,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def _yaml_problem(error: Any) -> str:
-    mark, problem = getattr(error, "problem_mark", None), getattr(error, "problem", None)
+    mark, problem = getattr(error, "problem_mark", None), str(getattr(error, "problem", ""))
     if not mark:
         return f"not valid YAML: {' '.join(str(error).split())}. Save it as UTF-8."
     hint = ""

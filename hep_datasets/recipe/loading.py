@@ -13,7 +13,7 @@ from hep_datasets.recipe.model import Recipe, Sample, Settings, Splits, Wanted, 
 from tfds_adapters.errors import Error, located
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
-_COPIED = ("seed", "specs", "non_finite", "on_bad_file", "redirector", "storage")
+_COPIED = ("specs", "non_finite", "on_bad_file", "redirector", "storage")
 _FLOAT32_MAX = 3.4028234e38
 
 
@@ -26,17 +26,20 @@ def load_recipe(recipe: RecipeLike | None, **overrides: Any) -> Recipe:
         path, source, folder, document = None, "recipe", Path.cwd(), {} if recipe is None else recipe
     with located(source):
         given = checked({key: value for key, value in overrides.items() if value is not None})
-        given |= {key: _from_here(given[key]) for key in ("files", "specs") if path and key in given}
+        given |= {key: _from_here(given[key], folder) for key in ("files", "specs") if path and key in given}
         document = checked({**document, **given} if isinstance(document, Mapping) else document)
         return _recipe(document, source, str(folder), path.stem if path else None)
 
 
-def _from_here(paths: Any) -> Any:
+def _from_here(paths: Any, folder: Path) -> Any:
+    """A relative path stays one, because only an absolute path may go to a redirector."""
     if isinstance(paths, dict):
-        return {key: _from_here(item) for key, item in paths.items()}
+        return {key: _from_here(item, folder) for key, item in paths.items()}
     if isinstance(paths, list):
-        return [_from_here(item) for item in paths]
-    return paths if "://" in paths else str(Path(paths).expanduser().absolute())
+        return [_from_here(item, folder) for item in paths]
+    if "://" in paths or paths.startswith(("/", "~")):
+        return paths
+    return str(Path(os.path.relpath(Path.cwd(), folder.resolve()), paths))
 
 
 def _items(node: Mapping[str, Any], key: str, prefix: str = "") -> list[tuple[str, Any]]:
@@ -104,7 +107,8 @@ def _recipe(top: dict[str, Any], source: str, folder: str, stem: str | None) -> 
         splits=_splits(top, samples, expressions),
         settings=settings,
         keys=expressions.keys,
-        **{key: int(top[key]) if key == "seed" else top[key] for key in _COPIED if key in top},
+        seed=int(top.get("seed", 0)),
+        **{key: top[key] for key in _COPIED if key in top},
     )
 
 

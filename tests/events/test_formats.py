@@ -88,7 +88,7 @@ def test_partial_decoding_shuffling_and_supervision(builder, expected):
     wanted = {"inputs/jets": train["inputs/jets"]}
     assert_same(flat(builder.as_data_source("train", decoders=only).read_batch(range(9))), part(wanted, slice(9)))
     assert_same(flat(tfds.as_numpy(builder.as_dataset("train", decoders=only, batch_size=-1))), wanted)
-    config = tfds.ReadConfig(shuffle_seed=3)
+    config = tfds.ReadConfig(shuffle_seed=1)
     shuffled = builder.as_dataset("train", shuffle_files=True, as_supervised=True, batch_size=1000, read_config=config)
     inputs, _, weights = next(iter(tfds.as_numpy(shuffled)))
     order = [train["weight"].tolist().index(weight) for weight in weights]

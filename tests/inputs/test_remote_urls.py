@@ -75,7 +75,6 @@ def test_other_urls_are_refused_even_where_bad_files_are_skipped(url, message):
     assert "hush" not in str(caught.value)
 
 
-@pytest.mark.xfail(reason="TFDS puts the builder's arguments in front of the message")
 def test_an_error_through_tfds_shows_no_credentials():
     with pytest.raises(hep_datasets.Error, match="unknown scheme") as caught:
         build(files="htps://me:hush@127.0.0.1/a.root?token=hush")

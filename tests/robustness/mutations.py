@@ -11,6 +11,7 @@ import json
 import os
 import random
 import resource
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -86,9 +87,8 @@ def chunk_contents(rng):
 
 def example(rng):
     codec = example_codec(LAYOUT)
-    found = codec.decode(
-        Records.of_list([mutated(record, rng) for record in codec.encode(BATCH).to_list()[:1]]), LAYOUT
-    )
+    record = mutated(codec.encode(BATCH).to_list()[0], rng)
+    found = codec.decode([(Records.of_list([record]), np.arange(1))], LAYOUT)
     assert found["a"].shape == (1, 3, 2)
 
 
@@ -194,10 +194,12 @@ def main(rounds, seed):
                 while cause.__cause__:
                     cause = cause.__cause__
                 out_of_bounds = isinstance(cause, IndexError) and str(cause) == "index is out of bounds"
-                assert not (out_of_bounds or isinstance(cause, MemoryError)), (name, index, error)
+                if out_of_bounds or isinstance(cause, MemoryError):
+                    raise AssertionError(f"{name}, round {index}") from error
         print(f"{name}: {refused} of {rounds} refused", flush=True)
     assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1_000_000
 
 
 if __name__ == "__main__":
     main(int(sys.argv[1]), sys.argv[2:])
+    shutil.rmtree(FOLDER)

@@ -57,7 +57,9 @@ def column_dataset(
         )
     else:
         columns = columns_of(features, layout)
-        step = max(1, rows_within(layout, _BLOCK_BYTES) // size) * size
+        # Whole batches spare `rebatch` a copy. Whole stored blocks let two threads decode side by side.
+        unit = size if rows.kind.reads_single_rows else rows_within(layout, rows.kind.block_bytes)
+        step = max(1, rows_within(layout, _BLOCK_BYTES) // unit) * unit
         ranges = shards.flat_map(lambda first, last: _ranges(first, last, step))
         dataset = ranges.map(_block_reader(rows, columns), num_parallel_calls=2, deterministic=True)
     if cache and not read_config.repeat_filenames:

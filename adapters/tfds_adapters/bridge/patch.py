@@ -12,7 +12,7 @@ from typing import Any
 import wrapt
 from etils import epath
 from tensorflow_datasets.core import dataset_builder, file_adapters, reader
-from tensorflow_datasets.core.utils import tqdm_utils
+from tensorflow_datasets.core.utils import py_utils, tqdm_utils
 
 from tfds_adapters import formats, naming
 from tfds_adapters.errors import Error
@@ -117,6 +117,15 @@ def _shard_dataset(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -
     (instruction,) = args
     native = kwargs["file_format"] == file_adapters.FileFormat.TFRECORD
     return tf_data.counted(stock(*args, **kwargs), instruction.take, instruction.filepath, anonymous_errors=native)
+
+
+def filter_error_prefixes(clean: Callable[[str], str]) -> None:
+    """`tfds.builder` puts its arguments in front of any error. This passes that text through `clean` first."""
+
+    def cleaned(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
+        return stock(*args, **{key: clean(text) if isinstance(text, str) else text for key, text in kwargs.items()})
+
+    wrapt.wrap_function_wrapper(py_utils, "try_reraise", cleaned)
 
 
 def shows_progress() -> bool:

@@ -1,7 +1,7 @@
 """Data sources for a prepared dataset."""
 
 import functools
-import os
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -65,7 +65,7 @@ def open_split(info: Any, instructions: Any, layout: Layout | None, file_format:
         if wanted != own:
             paths = [path.parent / str(naming.renamed(path.name, wanted, style)) for style in naming.TEMPLATES]
             path = next((path for path in paths if path.exists()), paths[0])
-        return os.fspath(path) if "://" in filename else os.path.abspath(path)  # noqa: PTH100
+        return str(path if "://" in filename else Path(path).absolute())
 
     spans = [Span(located(item.filename), item.skip, item.take, item.examples_in_shard) for item in instructions]
     return Split(shard_class(wanted), spans, layout)

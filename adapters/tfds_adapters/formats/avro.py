@@ -26,16 +26,16 @@ from tfds_adapters.layout import Array, Batch, Column, Layout
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import kernel
 from tfds_adapters.records import Records
-from tfds_adapters.template import Coding, Slot, Template
+from tfds_adapters.template import BIG_ENDIAN, RAW, ZIGZAG, Slot, Template
 
-_TYPES: dict[str, tuple[str, Coding, int]] = {
-    "bool": ("boolean", "raw", 1),
-    "float32": ("float", "raw", 4),
-    "float64": ("double", "raw", 8),
-    **dict.fromkeys(["int8", "uint8", "int16", "uint16", "int32"], ("int", "zigzag", 5)),
-    **dict.fromkeys(["uint32", "int64"], ("long", "zigzag", 10)),
+_TYPES: dict[str, tuple[str, int, int]] = {
+    "bool": ("boolean", RAW, 1),
+    "float32": ("float", RAW, 4),
+    "float64": ("double", RAW, 8),
+    **dict.fromkeys(["int8", "uint8", "int16", "uint16", "int32"], ("int", ZIGZAG, 5)),
+    **dict.fromkeys(["uint32", "int64"], ("long", ZIGZAG, 10)),
     # Avro has no unsigned long. A decimal, a zero byte and then these eight, is exact in every reader.
-    "uint64": ("decimal", "big_endian", 8),
+    "uint64": ("decimal", BIG_ENDIAN, 8),
 }
 
 
@@ -62,9 +62,8 @@ class AvroShard(BlockShard):
         if not (self.layout and columns):
             return Records(rows, *_byte_strings(rows))
         codec = _codec(self.layout)
-        if codec.size:
-            return codec.decode_matrix(rows.reshape(-1, codec.size), columns)
-        return codec.decode(codec.split(rows), columns)
+        records = codec.split(rows)
+        return codec.decode([(records, np.arange(len(records)))], columns)
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
@@ -120,7 +119,7 @@ def _template(layout: Layout) -> Template:
     skeleton, slots = b"", []
     for column in layout:
         _, coding, width = _TYPES[column.dtype]
-        offset = int(coding == "big_endian")
+        offset = int(coding == BIG_ENDIAN)
         encoded, strides = bytes(offset + width), list[int]()
         for size in reversed(column.shape):
             strides.insert(0, len(encoded))

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from tfds_adapters import ragged
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
+from tfds_adapters.formats.parquet_pages import list_values
 from tfds_adapters.formats.shard import Block, BlockShard
 from tfds_adapters.layout import Array, Batch, Column, Layout
 from tfds_adapters.records import Records
@@ -37,18 +38,32 @@ class ParquetShard(BlockShard):
         return int(10 * self._file.metadata.serialized_size)
 
     def decode(self, block: int, columns: Layout | None) -> Block:
-        fields = (
-            [column.field for column in ragged.with_masks(columns, self.layout or ())] if columns else [RECORDS_FIELD]
-        )
-        table = self._file.read_row_group(block, fields, use_threads=False)
         found: Block
-        if columns:
-            found = {column.name: _to_numpy(table, column, self.layout or ()) for column in columns}
+        if columns and self.layout:
+            batch = self._columns(block, ragged.with_masks(columns, self.layout), self.layout)
+            found = {column.name: batch[column.name] for column in columns}
         else:
-            found = _to_records(table[RECORDS_FIELD])
+            found = _to_records(self._table(block, [RECORDS_FIELD])[RECORDS_FIELD])
         if self._digests:
             self._digests.check(block, found)
         return found
+
+    def _table(self, block: int, fields: list[str]) -> Any:
+        with self.lock:
+            return self._file.read_row_group(block, fields, use_threads=False)
+
+    def _columns(self, block: int, columns: Layout, layout: Layout) -> Batch:
+        lists = [column for column in columns if column.shape and column.dtype in ("float32", "bool")]
+        table = self._table(block, [column.field for column in columns if column not in lists])
+        batch = {column.name: _to_numpy(table[column.field], column) for column in columns if column not in lists}
+        for column in sorted(lists, key=lambda column: bool(column.mask)):
+            values = list_values(
+                self.data, self._file.metadata.row_group(block).column(layout.index(column)), column.dtype
+            )
+            batch[column.name] = (
+                ragged.padded(column, batch[column.mask], values) if column.mask else values.reshape(-1, *column.shape)
+            )
+        return batch
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
@@ -64,7 +79,12 @@ def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
     types = {c.field: _column(c, empty).type for c in layout} if layout else {RECORDS_FIELD: pa.binary()}
     schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in types.items()])
     digests = Digests(layout)
-    options = {"use_dictionary": False, "write_statistics": False, "write_page_checksum": True}
+    options = {
+        "use_dictionary": False,
+        "write_statistics": False,
+        "write_page_checksum": True,
+        "data_page_version": "1.0",
+    }
     with pq.ParquetWriter(path, schema, compression="zstd", compression_level=1, **options) as writer:
         for block in blocks:
             digests.add(block)
@@ -93,16 +113,12 @@ def _from_numpy(values: Array) -> Any:
     return array
 
 
-def _to_numpy(table: Any, column: Column, layout: Layout) -> Array:
-    chunked = table[column.field]
-    array = lists = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
+def _to_numpy(chunked: Any, column: Column) -> Array:
+    array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     for _ in column.shape:
         array = array.flatten()
     values: Array = array.to_numpy(zero_copy_only=False).astype(column.dtype, casting="no", copy=False)
-    if not column.mask:
-        return values.reshape(-1, *column.shape)
-    mask = _to_numpy(table, ragged.mask_of(column, layout), layout)
-    return ragged.padded(column, mask, np.diff(lists.offsets.to_numpy()), values)
+    return values.reshape(-1, *column.shape)
 
 
 def _to_records(chunked: Any) -> Records:

@@ -42,7 +42,8 @@ class RootShard(BlockShard):
             [column.field for column in ragged.with_masks(columns, self.layout or ())] if columns else [RECORDS_FIELD]
         )
         start, stop = self.firsts[block : block + 2].tolist()
-        arrays = self._ntuple.arrays(filter_name=fields, entry_start=start, entry_stop=stop)
+        with self.lock:
+            arrays = self._ntuple.arrays(filter_name=fields, entry_start=start, entry_stop=stop)
         found: Block
         if columns:
             found = {column.name: _to_numpy(arrays, column, self.layout or ()) for column in columns}
@@ -68,9 +69,7 @@ def _to_numpy(arrays: Any, column: Column, layout: Layout) -> Array:
     )
     if not column.mask:
         return values.reshape(-1, *column.shape)
-    return ragged.padded(
-        column, _to_numpy(arrays, ragged.mask_of(column, layout), layout), ak.to_numpy(ak.num(field)), values
-    )
+    return ragged.padded(column, _to_numpy(arrays, ragged.mask_of(column, layout), layout), values)
 
 
 def _field(column: Column, batch: Batch) -> Any:

@@ -70,7 +70,7 @@ class Shard(abc.ABC):
         for batch in rebatched(batches, rows_within(layout, cls.block_bytes)):
             for column in layout:
                 values = batch[column.name]
-                if (values.dtype, values.shape[1:]) != (column.dtype, column.shape):
+                if (values.dtype.name, values.shape[1:]) != (column.dtype, column.shape):
                     raise Error(f"got {values.dtype}{list(values.shape[1:])} for {column}")
             yield batch
 
@@ -87,7 +87,8 @@ class BlockShard(Shard):
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
+        """For a library's reader, which keeps a file position."""
 
     def set_block_lengths(self, lengths: "Array | list[int]") -> None:
         self.firsts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
@@ -102,12 +103,11 @@ class BlockShard(Shard):
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
         for block, part in runs(np.searchsorted(self.firsts, rows, side="right") - 1):
             whole = remember((block, columns), lambda block=block: self._decoded(block, columns))  # type: ignore[misc]
-            inner = rows[part] - self.firsts[block]
+            inner = as_slice(rows[part] - self.firsts[block])
             yield whole.take(inner) if isinstance(whole, Records) else {k: v[inner] for k, v in whole.items()}
 
     def _decoded(self, block: int, columns: Layout | None) -> Block:
-        with self._lock:  # the libraries' readers keep a file position
-            whole = self.decode(block, columns)
+        whole = self.decode(block, columns)
         lengths = {len(whole)} if isinstance(whole, Records) else {len(values) for values in whole.values()}
         if lengths != {self.firsts[block + 1] - self.firsts[block]}:
             raise Error(f"damaged: block {block} has the wrong number of examples")
@@ -120,6 +120,12 @@ def runs(ascending: Array) -> Iterator[tuple[int, slice]]:
         cuts = [] if ascending[0] == ascending[-1] else (np.flatnonzero(ascending[1:] != ascending[:-1]) + 1).tolist()
         for start, stop in itertools.pairwise([0, *cuts, len(ascending)]):
             yield int(ascending[start]), slice(start, stop)
+
+
+def as_slice(rows: Array) -> Array | slice:
+    """A slice if the rows follow one another, because NumPy then copies nothing, or all at once."""
+    in_a_row = len(rows) > 1 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
+    return slice(int(rows[0]), int(rows[-1]) + 1) if in_a_row else rows
 
 
 def is_remote(path: str) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.shard import Block, Remember, Shard
 from tfds_adapters.layout import Array, Layout
-from tfds_adapters.native.crc32c import crc32c
+from tfds_adapters.native.crc32c import crc32c, crc32c_of_each
 from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
 from tfds_adapters.records import Records
 
@@ -56,20 +56,19 @@ class TfRecordShard(Shard):
 
 
 @kernel
-def _checksum(data: Array, at: int, size: int) -> int:
-    crc = crc32c(data, at, size)
+def _masked(crc: int) -> int:
     return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
 
 
 @kernel
 def _framed(data: Array, starts: Array, sizes: Array) -> Array:
     framed = np.empty(sizes.sum() + _FRAME * len(sizes), np.uint8)
-    at = 0
+    at, crcs = 0, crc32c_of_each(data, starts, sizes)
     for i in range(len(sizes)):
         store64(framed, at, sizes[i])
-        store32(framed, at + 8, _checksum(framed, at, 8))
+        store32(framed, at + 8, _masked(crc32c(framed, at, 8)))
         copy(framed, at + _HEAD, data, starts[i], sizes[i])
-        store32(framed, at + _HEAD + sizes[i], _checksum(data, starts[i], sizes[i]))
+        store32(framed, at + _HEAD + sizes[i], _masked(crcs[i]))
         at += _FRAME + sizes[i]
     return framed
 
@@ -81,7 +80,7 @@ def _index(data: Array) -> Array:
     at = 0
     while at + _FRAME <= len(data):
         size = load64(data, at)
-        if load32(data, at + 8) != _checksum(data, at, 8) or not 0 <= size <= len(data) - at - _FRAME:
+        if load32(data, at + 8) != _masked(crc32c(data, at, 8)) or not 0 <= size <= len(data) - at - _FRAME:
             break
         at += _FRAME + size
         offsets.append(at)
@@ -90,12 +89,13 @@ def _index(data: Array) -> Array:
 
 @kernel
 def _first_damaged(data: Array, starts: Array, sizes: Array) -> int:
+    crcs = crc32c_of_each(data, starts, sizes)
     for i in range(len(starts)):
         at, size = starts[i], sizes[i]
         if (
             load64(data, at - _HEAD) != size
-            or load32(data, at - 4) != _checksum(data, at - _HEAD, 8)
-            or load32(data, at + size) != _checksum(data, at, size)
+            or load32(data, at - 4) != _masked(crc32c(data, at - _HEAD, 8))
+            or load32(data, at + size) != _masked(crcs[i])
         ):
             return i
     return -1

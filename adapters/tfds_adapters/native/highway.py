@@ -45,9 +45,10 @@ def _round(builder: Any, state: list[Any], packet: Any) -> None:
 @intrinsic
 def _absorb(_: Any, state: Any, data: Any, at: Any, packets: Any, final_rounds: Any) -> Definition:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        homes = [address(context, builder, state, args[0], cgutils.intp_t(32 * i), _LANES) for i in range(4)]
+        packet = cgutils.intp_t(32)
+        homes = [address(context, builder, state, args[0], cgutils.intp_t(32 * i), _LANES, packet) for i in range(4)]
         registers = [cgutils.alloca_once_value(builder, builder.load(home, align=8)) for home in homes]
-        first = address(context, builder, data, args[1], args[2], _LANES)
+        first = address(context, builder, data, args[1], args[2], _LANES, builder.mul(args[3], packet))
         with cgutils.for_range(builder, args[3]) as loop:
             _round(builder, registers, builder.load(builder.gep(first, [loop.index]), align=1))
         with cgutils.for_range(builder, args[4]):

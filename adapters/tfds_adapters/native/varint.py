@@ -76,15 +76,3 @@ def spread(values: Array, width: int) -> Array:
             digit = values[row] >> np.uint64(7 * index) & np.uint64(0x7F)
             digits[row, index] = digit | np.uint64(0x80 if index < width - 1 else 0)
     return digits
-
-
-@kernel
-def gather(digits: Array) -> Array:
-    """The inverse of `spread`."""
-    values = np.empty(len(digits), np.uint64)
-    for row in range(len(digits)):
-        value = np.uint64(0)
-        for index in range(digits.shape[1]):
-            value |= np.uint64(digits[row, index] & 0x7F) << np.uint64(7 * index)
-        values[row] = value
-    return values
