@@ -4,6 +4,7 @@ python benchmarks/rates.py MEASURE PATH
 """
 
 import json
+import os
 import sys
 import time
 from collections.abc import Callable, Iterable
@@ -94,7 +95,7 @@ def our_reader(path: str) -> int:
 
 
 def usual_reader(path: str) -> int:
-    """The same through each format's usual library, on one core as ours is."""
+    """The same through each format's usual library."""
     import fastavro
     import pyarrow.csv
     import pyarrow.json
@@ -115,6 +116,7 @@ def usual_reader(path: str) -> int:
 def measure(name: str, path: str) -> float:
     function = globals()[name]
     if function in (our_reader, usual_reader):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # pyarrow uses threads even when told not to
         return _best_of_two(lambda: function(path))
     epoch = function(path)
     return _best_of_two(lambda: sum(batch["origin"]["entry"].shape[0] for batch in epoch()))

@@ -90,7 +90,7 @@ def jets(rounds: int) -> None:
     workload, storages = workloads.jets(), ("padded", "ragged")
 
     def one_round() -> Figures:
-        found = {}
+        found: Figures = {}
         for storage in storages:
             built = build(workload.recipe(storage=storage))
             own = {"bytes": built.nbytes / workload.events, "build": workload.events / built.seconds}
@@ -112,11 +112,13 @@ def jets(rounds: int) -> None:
 def inputs(rounds: int) -> None:
     rows = []
     for path, library in zip(
-        workloads.input_formats(), ("uproot", "pyarrow", "fastavro", "pyarrow", "pyarrow"), strict=True
+        workloads.input_formats(), ("uproot", "pyarrow", "fastavro", "fastavro", "pyarrow", "pyarrow"), strict=True
     ):
         found = medians(lambda path=path: rates(path, "our_reader", "usual_reader"), rounds)  # type: ignore[misc]
         ours, theirs = found.values()
-        rows.append((path.suffix[1:], thousands(ours), library, thousands(theirs), f"{ours / theirs:.2f}x"))
+        rows.append(
+            (path.name.removeprefix("events."), thousands(ours), library, thousands(theirs), f"{ours / theirs:.2f}x")
+        )
     show("Input formats, one core", "Input|Events/s|Library|Its events/s|Ratio", rows)
 
 

@@ -48,7 +48,7 @@ def build(recipe: Path, *flags: str, watch: bool = False) -> Built:
     os.sync()  # so that this build does not pay for the last one's writes
     words = [Path(sys.executable).with_name("hep-datasets"), "build", recipe, "--data-dir", DATA, *flags]
     start, peak, scratch = time.perf_counter(), 0, 0
-    with psutil.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
+    with psutil.Popen(list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
         while watch and running.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):
                 peak = max(peak, *(_peak(process.pid) for process in (running, *running.children())))

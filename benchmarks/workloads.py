@@ -110,7 +110,7 @@ def jets() -> Workload:
 
 def input_formats() -> list[Path]:
     """100,000 typical events in each input format. CSV has no lists, so it gets the flat branches."""
-    paths = [FOLDER / f"events.{suffix}" for suffix in ("root", "parquet", "avro", "jsonl", "csv")]
+    paths = [FOLDER / f"events.{suffix}" for suffix in ("root", "parquet", "avro", "snappy.avro", "jsonl", "csv")]
     if not paths[-1].exists():
         events = _typical_columns(_grown(0), 100_000)
         rows, flat = events.to_list(), [name for name in events.fields if events[name].ndim == 1]
@@ -119,10 +119,11 @@ def input_formats() -> list[Path]:
         fields = [
             {"name": n, "type": "float" if n in flat else {"type": "array", "items": "float"}} for n in events.fields
         ]
-        with paths[2].open("wb") as file:
-            fastavro.writer(file, {"type": "record", "name": "Event", "fields": fields}, rows, "snappy", 64_000)
-        paths[3].write_text("".join(json.dumps(row) + "\n" for row in rows))
-        pyarrow.csv.write_csv(ak.to_arrow_table(events[flat], extensionarray=False), paths[4])
+        for path, codec in zip(paths[2:4], ("null", "snappy"), strict=True):
+            with path.open("wb") as file:
+                fastavro.writer(file, {"type": "record", "name": "Event", "fields": fields}, rows, codec, 64_000)
+        paths[4].write_text("".join(json.dumps(row) + "\n" for row in rows))
+        pyarrow.csv.write_csv(ak.to_arrow_table(events[flat], extensionarray=False), paths[5])
     return paths
 
 

@@ -69,9 +69,11 @@ def _labels(label: Label, sample: int, scope: Scope, origin: Origin, summary: Su
         return np.array(label.per_sample[sample])
     if label.one_hot:
         hot = np.stack([scope.passes(text) for text in label.one_hot])
-        origin.refuse(~hot.any(axis=0), "label: none of the one-hot labels is true; add a class, or cut such events")
+        origin.refuse(
+            hot.sum(axis=0) == 0, "label: none of the one-hot labels is true; add a class, or cut such events"
+        )
         origin.refuse(hot.sum(axis=0) > 1, "label: more than one of the one-hot labels is true")
-        return hot.argmax(axis=0)
+        return np.asarray(hot.argmax(axis=0))
     assert label.expression
     found = scope.value(label.expression)
     origin.refuse(found.unusable(), "label: it is missing or not finite; cut such events with select")
@@ -84,7 +86,7 @@ def _labels(label: Label, sample: int, scope: Scope, origin: Origin, summary: Su
         return found.values
     order = np.argsort(label.values)
     numbers: Array = order[np.searchsorted(label.values, found.values, sorter=order).clip(max=len(order) - 1)]
-    unknown: Array = np.array(label.values)[numbers] != found.values
-    if unknown.any():
-        origin.refuse(unknown, f"label: {found.values[unknown][0]} is none of the classes' values {list(label.values)}")
+    strays: Array = np.array(label.values)[numbers] != found.values
+    if strays.any():
+        origin.refuse(strays, f"label: {found.values[strays][0]} is none of the classes' values {list(label.values)}")
     return np.asarray(numbers)

@@ -1,5 +1,6 @@
 """The numeric and text leaves of Arrow arrays. Parquet, Avro, CSV and JSON all come this way."""
 
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,11 +11,13 @@ import pyarrow.compute as pc
 from hep_datasets.jagged import Jagged, coded, offsets_of
 from hep_datasets.readers.table import TEXT, Branch, listed
 from tfds_adapters.errors import Error
+from tfds_adapters.layout import Array
 
 Fields = tuple[str, ...]
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
 _UINT64_DIGITS = 20
+_last = threading.local()
 
 
 def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -> Iterator[tuple[Fields, Branch]]:
@@ -74,15 +77,23 @@ def _flat(array: Any, fields: Fields, convert: Any) -> Jagged:
     if isinstance(kind, pa.BaseExtensionType):
         return _flat(array.storage, fields, convert)
     if pa.types.is_struct(kind):
-        return _flat(pc.struct_field(array, [fields[0]]), fields[1:], convert)
+        member = pc.struct_field(array, [fields[0]]) if array.null_count else array.field(fields[0])
+        return _flat(member, fields[1:], convert)
     if isinstance(kind, _LISTS):
         if array.null_count or pa.types.is_fixed_size_list(kind):
             offsets = offsets_of(pc.list_value_length(array).fill_null(0).to_numpy())
         else:
-            offsets = array.offsets.to_numpy().astype(np.int64)
-            offsets -= offsets[0]
+            offsets = _widened(array.offsets.to_numpy())
         return _flat(array.flatten(), fields, convert).within(offsets)
     return _values(convert(array) if convert else array)
+
+
+def _widened(offsets: Array) -> Array:
+    """As int64 from 0. Neighbouring branches of one collection get the very same array."""
+    previous, widened = getattr(_last, "offsets", (None, None))
+    if previous is None or not np.array_equal(previous, offsets):
+        _last.offsets = previous, widened = offsets.copy(), np.subtract(offsets, offsets[0], dtype=np.int64)
+    return np.asarray(widened)
 
 
 def _values(array: Any) -> Jagged:
@@ -101,7 +112,7 @@ def _values(array: Any) -> Jagged:
             array = array.cast(pa.string()).cast(dtype)  # by way of text, which rounds correctly
         except pa.ArrowInvalid as error:
             raise Error(f"a whole decimal does not fit in {dtype}: {error}") from None
-    array = array.cast(dtype)
+    array = array.cast(dtype) if array.type in (pa.null(), pa.float16()) else array
     array = array.fill_null(False if dtype == "bool" else 0) if missing is not None else array
     return Jagged(array.to_numpy(zero_copy_only=False), (), missing)
 

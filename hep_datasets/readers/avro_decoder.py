@@ -46,6 +46,7 @@ class Decoder:
         self._named: dict[str, tuple[Any, str]] = {}
         self._open: dict[str, _Node] = {}
         self._nodes: list[_Node] = []
+        self._bytes_per_row: dict[frozenset[tuple[str, ...]], Array] = {}
         if not (isinstance(schema, dict) and schema.get("type") == "record"):
             schema = {"type": "record", "name": "row", "fields": [{"name": "values", "type": schema}]}
         self._root = self._node(schema, "")
@@ -124,13 +125,20 @@ class Decoder:
         links = np.array([(number[id(c)], n.problem == _RECURSIVE) for n in self._nodes for c in n.children], np.int64)
         silent = np.column_stack([table[:, :2], table[:, 2] + len(links), table[:, 3], np.full(len(table), -1)])
         children = np.concatenate([links[:, 0] + links[:, 1] * len(table), links[:, 0] + len(table)])
-        program, ends = np.concatenate([table, silent]), np.zeros(len(outputs), np.int64)
-        if not walk(program, children, data, rows, ends, np.empty(0, np.int64)):  # to check and to count
-            raise Error("damaged: a block's rows do not follow the schema")
-        bounds = offsets_of(ends)
-        numbers = np.empty(bounds[-1], np.int64)
-        walk(program, children, data, rows, bounds[:-1].copy(), numbers)
-        found = {id(node): numbers[bounds[index] : bounds[index + 1]] for index, node in enumerate(outputs)}
+        program, key = np.concatenate([table, silent]), frozenset(wanted)
+        # The room for each output is guessed from the last call. Where it falls short, the rows are walked again.
+        needed, used = (self._bytes_per_row.get(key, np.zeros(len(outputs))) * 1.3 * rows).astype(np.int64), None
+        leading = np.array([8 * (node.kind == ARRAY) for node in outputs], np.int64)  # offsets start with a 0
+        while used is None or (used > needed).any():
+            needed = needed if used is None else used
+            bounds = offsets_of(needed + 15 & ~7)
+            cursors, out = bounds[:-1] + leading, np.empty(bounds[-1], np.uint8)
+            out.view(np.int64)[bounds[:-1][leading > 0] // 8] = 0
+            if not walk(program, children, data, rows, cursors, bounds[1:], out):
+                raise Error("damaged: a block's rows do not follow the schema")
+            used = cursors - bounds[:-1]
+        self._bytes_per_row[key] = used / rows
+        found = {id(node): out[bounds[index] : cursors[index]] for index, node in enumerate(outputs)}
         return _array(self._root, wanted, found, data)
 
 
@@ -179,9 +187,11 @@ def _array(node: _Node, wanted: Collection[tuple[str, ...]], found: dict[int, Ar
         return pa.StructArray.from_arrays(
             [_array(c, below, found, data) for _, c, below in members], [m[0] for m in members]
         )
-    numbers = found[id(node)]
+    if node.kind == NUMBER:
+        return pa.array(found[id(node)] != 0 if node.size == 1 else found[id(node)].view(f"f{node.size}"))
+    numbers = found[id(node)].view(np.int64)
     if node.kind == ARRAY:
-        return pa.LargeListArray.from_arrays(offsets_of(numbers), _array(node.children[0], wanted, found, data))
+        return pa.LargeListArray.from_arrays(numbers, _array(node.children[0], wanted, found, data))
     if node.kind == UNION:
         option = next(index for index, child in enumerate(node.children) if child.type is not None)
         values, there = _array(node.children[option], wanted, found, data), numbers == option
@@ -195,10 +205,6 @@ def _leaf(node: _Node, numbers: Array, data: Array) -> Any:
         return pa.DictionaryArray.from_arrays(numbers, pa.array(node.schema["symbols"], pa.string()))
     if node.kind == LONG:
         return pa.array(numbers).cast(f"int{kind.bit_width}").view(kind)
-    if pa.types.is_floating(kind):
-        return pa.array(numbers.astype(f"u{node.size}").view(f"f{node.size}"))
-    if pa.types.is_boolean(kind):
-        return pa.array(numbers != 0)
     starts, sizes = numbers[::2], numbers[1::2]
     if pa.types.is_decimal(kind):
         if sizes.max(initial=0) > 32:

@@ -1,11 +1,9 @@
 """The kernel that walks Avro rows. Its program has a row per node of the schema, with the root first."""
 
-from typing import Any
-
 import numpy as np
 
 from tfds_adapters.layout import Array
-from tfds_adapters.native.memory import kernel, load32, load64
+from tfds_adapters.native.memory import copy, kernel, store64
 
 NUMBER, LONG, FIXED, BYTES, RECORD, ARRAY, UNION = range(7)
 """`NUMBER` is a value of a fixed width: null, boolean, float or double."""
@@ -28,101 +26,105 @@ def _long(data: Array, at: int) -> tuple[int, int]:
 
 
 @kernel
-def _bits(data: Array, at: int, width: int) -> Any:
-    if width == 8:
-        return load64(data, at)
-    return np.int64(load32(data, at) if width == 4 else data[at])
+def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array, limits: Array, out: Array) -> bool:
+    """Appends to each wanted node's stretch of `out`, and returns whether `data` was exactly `rows` valid rows.
 
-
-@kernel
-def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array, out: Array) -> bool:
-    """Appends a number to each wanted node's output: a value, its bits, a count, an option, or a start and a size.
-
-    With an empty `out` it only moves the cursors. Returns whether `data` was exactly `rows` valid rows.
+    A number goes as it is. As int64 go a long, a union's option, an array's items so far over all rows, and the
+    start and size of bytes. A cursor moves on past its limit without writing, which tells how much room it needs.
     """
-    filling, size = len(out) > 0, len(data)
+    size = len(data)
     if rows > size + _FREE_ITEMS:
         return False
-    # A frame is a record and its next field, or an array, the items left in its block and its items so far.
-    frames = np.empty((_MAX_DEPTH, 3), np.int64)
+    # A frame is a record and its next field, or an array and the items left in its block.
+    frames, items = np.empty((_MAX_DEPTH, 2), np.int64), np.zeros(len(program), np.int64)
     at = depth = 0
     while depth or rows:
-        node, repeats = 0, 1
+        node, top = 0, np.uint64(depth - 1)
         if not depth:
             rows -= 1
+        elif program[np.uint64(frames[top, 0]), _KIND] == RECORD:
+            owner = np.uint64(frames[top, 0])
+            if frames[top, 1] == program[owner, _CHILDREN]:
+                depth -= 1
+                continue
+            node = children[np.uint64(program[owner, _FIRST_CHILD] + frames[top, 1])]
+            frames[top, 1] += 1
+        elif frames[top, 1]:
+            node = children[program[frames[top, 0], _FIRST_CHILD]]
+            frames[top, 1] -= 1
         else:
-            top = depth - 1
-            owner = frames[top, 0]
-            if program[owner, _KIND] == RECORD:
-                if frames[top, 1] == program[owner, _CHILDREN]:
-                    depth = top
-                    continue
-                node = children[program[owner, _FIRST_CHILD] + frames[top, 1]]
-                frames[top, 1] += 1
-            else:
-                if not frames[top, 1]:
-                    count, at = _long(data, at)
-                    if count < 0:  # the block's size in bytes follows
-                        count = -count
-                        _, at = _long(data, at)
-                    if at > size or not 0 <= count <= size - at + _FREE_ITEMS:
-                        return False
-                    if not count:
-                        output = program[owner, _OUTPUT]
-                        if output >= 0:
-                            if filling:
-                                out[cursors[output]] = frames[top, 2]
-                            cursors[output] += 1
-                        depth = top
-                        continue
-                    frames[top, 1] = count
-                    frames[top, 2] += count
-                node = children[program[owner, _FIRST_CHILD]]
-                if program[node, _KIND] == NUMBER:
-                    repeats = frames[top, 1]
-                frames[top, 1] -= repeats
+            node, depth = frames[top, 0], depth - 1  # the array's next block starts as its first did
 
-        while program[node, _KIND] == UNION:
+        row = np.uint64(node)
+        while program[row, _KIND] == UNION:
             option, at = _long(data, at)
-            if at > size or not 0 <= option < program[node, _CHILDREN]:
+            if at > size or not 0 <= option < program[row, _CHILDREN]:
                 return False
-            output = program[node, _OUTPUT]
+            output = program[row, _OUTPUT]
             if output >= 0:
-                if filling:
-                    out[cursors[output]] = option
-                cursors[output] += 1
-            node = children[program[node, _FIRST_CHILD] + option]
+                if cursors[output] + 8 <= limits[output]:
+                    store64(out, cursors[output], option)
+                cursors[output] += 8
+            row = np.uint64(children[program[row, _FIRST_CHILD] + option])
 
-        kind, output, width = program[node, _KIND], program[node, _OUTPUT], program[node, _SIZE]
-        if kind == NUMBER:
-            if repeats * width > size - at:
-                return False
-            if output >= 0:
-                for item in range(repeats if filling else 0):
-                    out[cursors[output] + item] = _bits(data, at + item * width, width)
-                cursors[output] += repeats
-            at += repeats * width
+        kind, output, width = program[row, _KIND], program[row, _OUTPUT], program[row, _SIZE]
+        first, second, count = 0, -1, 0
+        if kind == ARRAY:
+            item = np.uint64(children[np.uint64(program[row, _FIRST_CHILD])])
+            while True:
+                if at < size and not data[np.uint64(at)] & 0x81:  # nearly every count is one byte
+                    count, at = int(np.int64(data[np.uint64(at)] >> 1)), at + 1
+                else:
+                    count, at = _long(data, at)
+                if count < 0:  # the block's size in bytes follows
+                    count = -count
+                    _, at = _long(data, at)
+                if at > size or not 0 <= count <= size - at + _FREE_ITEMS:
+                    return False
+                items[row] += count
+                if program[item, _KIND] != NUMBER:
+                    break
+                nbytes, target = count * program[item, _SIZE], program[item, _OUTPUT]
+                if nbytes > size - at:
+                    return False
+                if target >= 0:
+                    cursor, limit = cursors[np.uint64(target)], limits[np.uint64(target)]
+                    if nbytes <= 64 <= min(limit - cursor, size - at):
+                        copy(out, cursor, data, at, 64)  # a fixed size needs no call, and the excess is overwritten
+                    elif cursor + nbytes <= limit:
+                        copy(out, cursor, data, at, nbytes)
+                    cursors[np.uint64(target)] = cursor + nbytes
+                at += nbytes
+                # Without a jump on the count, which cannot be predicted: is this the end, or is the end next?
+                more = (count != 0) & (at >= size or data[np.uint64(at)] != 0)
+                if not more:
+                    at, count = at + min(count, 1), 0
+                    break
+            first = items[row]
         elif kind == LONG:
-            value, at = _long(data, at)
-            if at > size:
-                return False
-            if output >= 0:
-                if filling:
-                    out[cursors[output]] = value
-                cursors[output] += 1
-        elif kind <= BYTES:
+            first, at = _long(data, at)
+        elif kind != RECORD:
             if kind == BYTES:
                 width, at = _long(data, at)
             if not 0 <= width <= size - at:
                 return False
-            if output >= 0:
-                if filling:
-                    out[cursors[output]], out[cursors[output] + 1] = at, width
-                cursors[output] += 2
-            at += width
-        elif depth == _MAX_DEPTH:
+            first, second, at = at, width, at + width
+        if at > size:
             return False
-        else:
-            frames[depth, 0], frames[depth, 1], frames[depth, 2] = node, 0, 0
+
+        if kind == RECORD or count:
+            if depth == _MAX_DEPTH:
+                return False
+            frames[depth, 0], frames[depth, 1] = row, count
             depth += 1
+        elif output >= 0:
+            cursor = cursors[np.uint64(output)]
+            nbytes = width if kind == NUMBER else 8 if second < 0 else 16
+            if cursor + nbytes <= limits[np.uint64(output)]:
+                if kind == NUMBER:
+                    copy(out, cursor, data, first, width)
+                else:
+                    store64(out, cursor, first)
+                    store64(out, cursor + nbytes - 8, first if second < 0 else second)
+            cursors[np.uint64(output)] = cursor + nbytes
     return at == size

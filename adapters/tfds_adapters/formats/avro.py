@@ -58,7 +58,7 @@ class AvroShard(BlockShard):
 
     def decode(self, block: int, columns: Layout | None) -> Block:
         place = self._blocks[block]
-        rows = np.frombuffer(avro_container.unsnap(self.data[place.start : place.stop]), np.uint8)
+        rows = avro_container.unsnap([self.data[place.start : place.stop]])
         if not (self.layout and columns):
             return Records(rows, *_byte_strings(rows))
         codec = _codec(self.layout)

@@ -1,13 +1,15 @@
 """The Avro object container: a header, then blocks that each end in the file's sync marker."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import cramjam
 import deflate
+import numpy as np
 
 from tfds_adapters.errors import Error
+from tfds_adapters.layout import Array
 from tfds_adapters.native import varint
 
 _MAGIC, _SYNC_SIZE = b"Obj\x01", 16
@@ -45,14 +47,18 @@ def header(metadata: Mapping[str, bytes], sync: bytes) -> bytes:
     return _MAGIC + long(len(metadata)) + b"".join(long(len(text)) + text for text in texts) + long(0) + sync
 
 
-def unsnap(block: Any) -> Any:
-    """The rows of a Snappy block, whose last four bytes are their CRC-32."""
-    squeezed = memoryview(block)[:-4]
-    if cramjam.snappy.decompress_raw_len(squeezed) > _SNAPPY_BEST_RATIO * len(squeezed):
+def unsnap(blocks: Sequence[Any]) -> Array:
+    """The rows of some Snappy blocks, joined. The last four bytes of each are the CRC-32 of its rows."""
+    squeezed = [memoryview(block)[:-4] for block in blocks]
+    sizes = [cramjam.snappy.decompress_raw_len(data) for data in squeezed]
+    if any(size > _SNAPPY_BEST_RATIO * len(data) for size, data in zip(sizes, squeezed, strict=True)):
         raise Error("damaged: a block claims an impossible size")
-    rows = cramjam.snappy.decompress_raw(squeezed)
-    if deflate.crc32(rows).to_bytes(4, "big") != bytes(block[-4:]):
-        raise Error("damaged: a block fails its checksum")
+    rows, at = np.empty(sum(sizes), np.uint8), 0
+    for block, data, size in zip(blocks, squeezed, sizes, strict=True):
+        cramjam.snappy.decompress_raw_into(data, own := rows[at : at + size])
+        if deflate.crc32(own).to_bytes(4, "big") != bytes(block[-4:]):
+            raise Error("damaged: a block fails its checksum")
+        at += size
     return rows
 
 
