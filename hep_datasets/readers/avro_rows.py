@@ -82,7 +82,7 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
                 if at > size or not 0 <= count <= size - at + _FREE_ITEMS:
                     return False
                 items[row] += count
-                if program[item, _KIND] != NUMBER:
+                if not count or program[item, _KIND] != NUMBER:
                     break
                 nbytes, target = count * program[item, _SIZE], program[item, _OUTPUT]
                 if nbytes > size - at:
@@ -95,11 +95,6 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
                         copy(out, cursor, data, at, nbytes)
                     cursors[np.uint64(target)] = cursor + nbytes
                 at += nbytes
-                # Without a jump on the count, which cannot be predicted: is this the end, or is the end next?
-                more = (count != 0) & (at >= size or data[np.uint64(at)] != 0)
-                if not more:
-                    at, count = at + min(count, 1), 0
-                    break
             first = items[row]
         elif kind == LONG:
             first, at = _long(data, at)

@@ -19,6 +19,7 @@ from hep_datasets.readers.text import TextTable
 from tfds_adapters.errors import Error
 
 _SAMPLE_LINES, _LONGEST_LINE = 300, 16_000_000
+_TOTALS = pa.array(["total", "totals", "sum"])
 INDEX = "index"
 """The name of a first column that has none, which is how pandas and R write their row labels."""
 
@@ -82,10 +83,16 @@ class CsvTable(TextTable):
 
     def survey(self, tables: Iterator[Any]) -> Schema:
         evidence, rows = [cells.Evidence(self.options.decimal) for _ in self._names], 0
+        totals, ends_in_total = 0, False
         for table in tables:
             for seen, column in zip(evidence, table.columns, strict=True):
                 seen.see(column.combine_chunks(), rows)
             rows += len(table)
+            if len(table):
+                is_total = pc.is_in(pc.utf8_lower(pc.utf8_trim(table.column(0), " :")), _TOTALS)
+                totals, ends_in_total = totals + pc.sum(is_total).as_py(), is_total[-1].as_py()
+        if ends_in_total and totals == 1:
+            raise Error("its last row seems to be a total, and not an event; remove it")
         uses = collections.Counter(self._names)
         columns = zip(self._names, self._start[0].names, cells.branches_of(evidence), strict=True)
         return {

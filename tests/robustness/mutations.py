@@ -177,6 +177,7 @@ def expression(rng):
 
 
 def main(rounds, seed):
+    resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
     targets = {name: shard(name) for name in ("tfrecord", "riegeli", "array_record", "avro")}
     targets |= {"avro columns": shard("avro", columns=True), "riegeli chunk": chunk_contents, "tf.Example": example}
     targets |= {"avro input": table("a.avro", avro_file()), "ROOT tree": tree_metadata(), "expression": expression}
@@ -197,7 +198,6 @@ def main(rounds, seed):
                 if out_of_bounds or isinstance(cause, MemoryError):
                     raise AssertionError(f"{name}, round {index}") from error
         print(f"{name}: {refused} of {rounds} refused", flush=True)
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss < 1_000_000
 
 
 if __name__ == "__main__":

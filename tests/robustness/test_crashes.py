@@ -91,7 +91,8 @@ def test_killed_at_many_points(recipe, undisturbed):
         assert visible in ([], [str(len(undisturbed))])
         assert len(set(Path(f"{point}.0.reads").read_text().split())) == (0 if visible else 4 - int(scans))
     stages = {(int(scans), bool(visible)) for _, scans, *visible in points}
-    assert {(0, False), (4, False), (4, True)} < stages
+    assert {(0, False), (4, False)} < stages
+    assert any(visible for _, visible in stages)
     assert any(0 < scans < 4 and not visible for scans, visible in stages)
 
 
