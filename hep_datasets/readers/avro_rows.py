@@ -11,6 +11,8 @@ _KIND, _SIZE, _FIRST_CHILD, _CHILDREN, _OUTPUT = range(5)
 _MAX_DEPTH = 256
 _FREE_ITEMS = 1024
 """Items can take no bytes at all, so a count may pass the bytes that are left, but only by this."""
+_SHORT_LIST_BYTES = 2 + 63 * 8
+"""The most that a list of numbers takes if its count fits in one byte."""
 
 
 @kernel
@@ -26,6 +28,18 @@ def _long(data: Array, at: int) -> tuple[int, int]:
 
 
 @kernel
+def _plain_table(program: Array, children: Array) -> Array:
+    """For each child that is a number or a list of them: 0 or 1 for which, the width, and the two outputs. Else -1."""
+    table = np.full((len(children), 4), -1, np.int64)
+    for index, node in enumerate(children):
+        is_list = program[node, _KIND] == ARRAY
+        item = children[program[node, _FIRST_CHILD]] if is_list else node
+        if program[item, _KIND] == NUMBER:
+            table[index] = int(is_list), program[item, _SIZE], program[item, _OUTPUT], program[node, _OUTPUT]
+    return table
+
+
+@kernel
 def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array, limits: Array, out: Array) -> bool:
     """Appends to each wanted node's stretch of `out`, and returns whether `data` was exactly `rows` valid rows.
 
@@ -37,18 +51,47 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
         return False
     # A frame is a record and its next field, or an array and the items left in its block.
     frames, items = np.empty((_MAX_DEPTH, 2), np.int64), np.zeros(len(program), np.int64)
-    at = depth = 0
+    plain, at, depth = _plain_table(program, children), 0, 0
     while depth or rows:
         node, top = 0, np.uint64(depth - 1)
         if not depth:
             rows -= 1
         elif program[np.uint64(frames[top, 0]), _KIND] == RECORD:
             owner = np.uint64(frames[top, 0])
-            if frames[top, 1] == program[owner, _CHILDREN]:
+            base = program[owner, _FIRST_CHILD]
+            child, stop = base + frames[top, 1], base + program[owner, _CHILDREN]
+            # Numbers and short lists of them, which is nearly all of an event, take no frame and hardly a jump.
+            while child < stop and at + _SHORT_LIST_BYTES <= size:
+                place = np.uint64(child)
+                is_list, width, target, ends = plain[place, 0], plain[place, 1], plain[place, 2], plain[place, 3]
+                if is_list < 0:
+                    break
+                start, nbytes = at, width
+                if is_list:
+                    head = data[np.uint64(at)]
+                    count = int(np.int64(head >> 1))
+                    start, nbytes = at + 1, (count & 63) * width
+                    if head & 0x81 | data[np.uint64(start + nbytes)] * (count != 0):  # long, or in several blocks
+                        break
+                    at += 1 + (count != 0)
+                    if ends >= 0:
+                        row, cursor = np.uint64(children[place]), cursors[np.uint64(ends)]
+                        items[row] += count
+                        if cursor + 8 <= limits[np.uint64(ends)]:
+                            store64(out, cursor, items[row])
+                        cursors[np.uint64(ends)] = cursor + 8
+                if target >= 0:
+                    cursor, limit = cursors[np.uint64(target)], limits[np.uint64(target)]
+                    if nbytes <= 64 <= limit - cursor:
+                        copy(out, cursor, data, start, 64)  # a fixed size needs no call, and the excess is overwritten
+                    elif cursor + nbytes <= limit:
+                        copy(out, cursor, data, start, nbytes)
+                    cursors[np.uint64(target)] = cursor + nbytes
+                at, child = at + nbytes, child + 1
+            if child == stop:
                 depth -= 1
                 continue
-            node = children[np.uint64(program[owner, _FIRST_CHILD] + frames[top, 1])]
-            frames[top, 1] += 1
+            node, frames[top, 1] = children[np.uint64(child)], child + 1 - base
         elif frames[top, 1]:
             node = children[program[frames[top, 0], _FIRST_CHILD]]
             frames[top, 1] -= 1
@@ -72,10 +115,7 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
         if kind == ARRAY:
             item = np.uint64(children[np.uint64(program[row, _FIRST_CHILD])])
             while True:
-                if at < size and not data[np.uint64(at)] & 0x81:  # nearly every count is one byte
-                    count, at = int(np.int64(data[np.uint64(at)] >> 1)), at + 1
-                else:
-                    count, at = _long(data, at)
+                count, at = _long(data, at)
                 if count < 0:  # the block's size in bytes follows
                     count = -count
                     _, at = _long(data, at)
@@ -88,12 +128,9 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
                 if nbytes > size - at:
                     return False
                 if target >= 0:
-                    cursor, limit = cursors[np.uint64(target)], limits[np.uint64(target)]
-                    if nbytes <= 64 <= min(limit - cursor, size - at):
-                        copy(out, cursor, data, at, 64)  # a fixed size needs no call, and the excess is overwritten
-                    elif cursor + nbytes <= limit:
-                        copy(out, cursor, data, at, nbytes)
-                    cursors[np.uint64(target)] = cursor + nbytes
+                    if cursors[target] + nbytes <= limits[target]:
+                        copy(out, cursors[target], data, at, nbytes)
+                    cursors[target] += nbytes
                 at += nbytes
             first = items[row]
         elif kind == LONG:
