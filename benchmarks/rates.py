@@ -72,10 +72,9 @@ def device_padding(folder: str) -> Epoch:
     return lambda: map(jax.block_until_ready, batches)
 
 
-def _best_of_two(count: Callable[[], int]) -> float:
-    """As the baselines do it."""
+def _best_of(times: int, count: Callable[[], int]) -> float:
     rates = []
-    for _ in range(2):
+    for _ in range(times):
         start = time.perf_counter()
         rates.append(count() / (time.perf_counter() - start))
     return max(rates)
@@ -117,9 +116,9 @@ def measure(name: str, path: str) -> float:
     function = globals()[name]
     if function in (our_reader, usual_reader):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # pyarrow uses threads even when told not to
-        return _best_of_two(lambda: function(path))
+        return _best_of(5, lambda: function(path))  # each takes a fraction of a second
     epoch = function(path)
-    return _best_of_two(lambda: sum(batch["origin"]["entry"].shape[0] for batch in epoch()))
+    return _best_of(2, lambda: sum(batch["origin"]["entry"].shape[0] for batch in epoch()))  # as the baselines do
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import io
 import json
 import math
 from decimal import Decimal
@@ -43,9 +44,9 @@ def at_path(value, keys):
     return at_path(value[keys[0]], keys[1:]) if keys and value is not None else value
 
 
-def compare_with_rows(path, rows):
+def compare_with_rows(path, rows, **keys):
     """Checks every numeric column, and returns how many there are."""
-    builder = build({"files": str(path)} | UNSCALED)
+    builder = build({"files": str(path)} | UNSCALED | keys)
     features = builder.specs.group().features
     values = [[as_number(at_path(row, feature.name.split("."))) for feature in features] for row in rows]
     expected = plain.vector(values, [True] * len(rows), [("none", None)] * len(features), math.nan)
@@ -213,6 +214,37 @@ def test_avro_codecs_and_types(codec, caplog):
     found = in_file_order(build({"files": "a.avro", "identifiers": "big", "observers": "price"}))
     assert found["ids/big"].tolist() == [row["big"] for row in rows]
     assert found["observers/price"].tolist() == [float(row["price"]) for row in rows]
+
+
+def test_avro_lists_of_any_length_and_in_several_blocks():
+    """fastavro writes a list as one block, so the rows are put together here, and fastavro only reads them."""
+    rng, kinds = np.random.default_rng(0), {"float": "<f4", "double": "<f8", "boolean": "?"}
+
+    def long(value):
+        fastavro.schemaless_writer(file := io.BytesIO(), "long", value)
+        return file.getvalue()
+
+    def numbers(kind, count):
+        return rng.integers(-1, 99, count).astype(kinds[kind]).tobytes()
+
+    def items(kind):
+        encoded = b""
+        for count in rng.choice([1, 2, 8, 9, 16, 17, 63, 64, 65], rng.choice([0, 1, 1, 1, 2])).tolist():
+            data = numbers(kind, count)
+            encoded += (long(-count) + long(len(data)) if rng.random() < 0.2 else long(count)) + data
+        return encoded + long(0)
+
+    fields = {
+        name: kind for kind in kinds for name, kind in [(kind, kind), (f"{kind}s", {"type": "array", "items": kind})]
+    }
+    inner = {"type": "record", "name": "Inner", "fields": [{"name": k, "type": v} for k, v in fields.items()]}
+    with write_avro(Path("a.avro"), fields | {"inner": inner}, [], sync_marker=b"s" * 16).open("ab") as file:
+        for rows in (3, 200, 1, 100):
+            data = b"".join(numbers(kind, 1) + items(kind) for _ in range(2 * rows) for kind in kinds)
+            file.write(long(rows) + long(len(data)) + data + b"s" * 16)
+    rows = list(fastavro.reader(io.BytesIO(Path("a.avro").read_bytes())))
+    assert compare_with_rows("a.avro", rows) == 12
+    assert compare_with_rows("a.avro", rows, branches=["doubles", "inner.float", "inner.booleans"]) == 3
 
 
 def test_text_as_label_observer_and_feature():

@@ -111,9 +111,10 @@ def table(name, whole):
 def avro_file():
     types = {"a": {"type": "array", "items": ["null", "float"]}, "b": "string", "c": {"type": "map", "values": "long"}}
     types["d"] = {"type": "array", "items": {"type": "array", "items": "double"}}
+    types |= {"e": "float", "f": {"type": "array", "items": "double"}}
     schema = {"type": "record", "name": "r", "fields": [{"name": name, "type": kind} for name, kind in types.items()]}
-    rows = [{"a": [1.0, None], "b": "text", "c": {"k": -5}, "d": [[1.0], []]}] * 60
-    fastavro.writer(file := io.BytesIO(), schema, rows, sync_interval=700, sync_marker=b"s" * 16)
+    rows = [{"a": [1.0, None], "b": "text", "c": {"k": -5}, "d": [[1.0], []], "e": 2, "f": [3, 4]}] * 60
+    fastavro.writer(file := io.BytesIO(), schema, rows, sync_interval=1500, sync_marker=b"s" * 16)
     return file.getvalue()
 
 
