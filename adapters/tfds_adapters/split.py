@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 import cachetools
 import numpy as np
 
+from tfds_adapters.codec import Codec
 from tfds_adapters.errors import Error, reading
 from tfds_adapters.examples import example_codec
 from tfds_adapters.formats.shard import Block, Shard, as_slice, is_remote, runs
@@ -112,10 +113,10 @@ class Split:
         assert self._codec
         pieces = list(self._read(rows, columns))
         if records := [(block, places) for places, _, block in pieces if isinstance(block, Records)]:
-            with reading(_CommonPath([path for _, path, _ in pieces])):
-                if len(records) < len(pieces):
+            with reading(_CommonPath([shard.path for _, shard, _ in pieces])):
+                if len({shard.layout is None for _, shard, _ in pieces}) > 1:
                     raise Error("some shards hold columns and others records")
-                return self._codec.decode(records, columns)
+                return (pieces[0][1].codec or self._codec).decode(records, columns)
         batch = {column.name: column.empty(len(rows)) for column in columns}
         for places, _, block in pieces:
             assert not isinstance(block, Records)
@@ -132,7 +133,7 @@ class Split:
         cuts: Array = np.unique(inner.clip(span.skip, span.skip + span.take))
         return cuts + int(self.firsts[index] - span.skip)
 
-    def _read(self, rows: Array, columns: Layout | None) -> Iterator[tuple[Array, str, Block]]:
+    def _read(self, rows: Array, columns: Layout | None) -> Iterator[tuple[Array, Shard, Block]]:
         """Pieces that together hold `rows`, each with the places in `rows` that it answers."""
         order = np.argsort(rows)
         ascending = rows[order]
@@ -147,7 +148,7 @@ class Split:
                 )
             for block in blocks:
                 count = len(block) if isinstance(block, Records) else rows_in(block)
-                yield order[done : done + count], span.path, block
+                yield order[done : done + count], shard, block
                 done += count
 
     def _block(self, path: str, key: Hashable, decode: Callable[[], Block]) -> Block:
@@ -171,9 +172,11 @@ class Split:
         return shard
 
 
-def serialised(block: Block, layout: Layout | None) -> list[bytes]:
+def serialised(block: Block, layout: Layout | None, codec: Codec | None = None) -> list[bytes]:
     if isinstance(block, Records):
-        return block.to_list()
+        if not codec:
+            return block.to_list()
+        block = codec.decode([(block, np.arange(len(block)))], codec.layout)
     assert layout
     return example_codec(as_padded(layout)).encode(block).to_list() if rows_in(block) else []
 
@@ -185,4 +188,4 @@ def stream(kind: type[Shard], path: str) -> Iterator[list[bytes]]:
         cuts = shard.spans()
         for index in range(len(cuts) - 1):
             blocks = shard.read(np.arange(cuts[index], cuts[index + 1]), shard.layout, lambda _, decode: decode())
-            yield [record for block in blocks for record in serialised(block, shard.layout)]
+            yield [record for block in blocks for record in serialised(block, shard.layout, shard.codec)]

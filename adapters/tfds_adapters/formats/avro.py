@@ -21,7 +21,7 @@ from tfds_adapters.errors import Error
 from tfds_adapters.formats import avro_container
 from tfds_adapters.formats.avro_container import long
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD
-from tfds_adapters.formats.shard import Block, BlockShard
+from tfds_adapters.formats.shard import BlockShard
 from tfds_adapters.layout import Array, Batch, Column, Layout
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import kernel
@@ -49,6 +49,7 @@ class AvroShard(BlockShard):
         self.layout = msgspec.json.decode(container.metadata.get(KEY, b"null"), type=Layout | None)
         if container.metadata != _metadata(self.layout):
             raise Error("damaged, or not a shard of a TFDS dataset")
+        self.codec = _codec(self.layout) if self.layout else None
         self._blocks = container.blocks
         self.set_block_lengths([block.rows for block in self._blocks])
 
@@ -56,14 +57,10 @@ class AvroShard(BlockShard):
     def footprint(self) -> int:
         return 300 * len(self._blocks)
 
-    def decode(self, block: int, columns: Layout | None) -> Block:
+    def decode(self, block: int, columns: Layout | None) -> Records:
         place = self._blocks[block]
         rows = avro_container.unsnap([self.data[place.start : place.stop]])
-        if not (self.layout and columns):
-            return Records(rows, *_byte_strings(rows))
-        codec = _codec(self.layout)
-        records = codec.split(rows)
-        return codec.decode([(records, np.arange(len(records)))], columns)
+        return self.codec.split(rows) if self.codec else Records(rows, *_byte_strings(rows))
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:

@@ -8,6 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from tfds_adapters.codec import Codec
 from tfds_adapters.errors import Error
 from tfds_adapters.examples import example_codec
 from tfds_adapters.layout import Array, Batch, Layout, rebatched, rows_within
@@ -33,6 +34,8 @@ class Shard(abc.ABC):
     length: int
     layout: Layout | None = None
     """The file's own columns, or None if it holds serialised records."""
+    codec: Codec | None = None
+    """For a file that stores its columns row by row. It gives those rows, and this decodes them."""
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         """`record_size`, where all records are known to have it, can spare a format its index."""
