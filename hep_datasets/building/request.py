@@ -129,4 +129,4 @@ def parse_size(size: int | str) -> int:
 
 
 def demo_recipe() -> Path:
-    return Path(str(resources.files("hep_datasets.configs").joinpath("demo.yaml")))
+    return Path(str(resources.files("hep_datasets").joinpath("demo.yaml")))
