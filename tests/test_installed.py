@@ -49,6 +49,7 @@ def test_without_tensorflow(environment):
         assert run(environment / "python", "-c", code, folder) == "50\n"
     Path("pipeline.py").write_text(GRAIN)
     assert run(environment / "python", "pipeline.py").endswith("True (100, 8, 5)\n")
+    run(environment / "python", "-m", "hep_datasets", "build", cwd="clone")  # the clone hides the installed package
     run(environment / "hep-datasets", "report", "demo")
     assert Path("report.html").stat().st_size > 10_000
 
@@ -60,7 +61,8 @@ def test_with_tensorflow(environment, origin):
     if origin == "wheel":
         run("git", "clone", "--quiet", PROJECT, "clone")
         run(environment / "pip", "wheel", "--no-deps", "./clone")
-    source = f"{next(Path().glob('*.whl'))}[tf]" if origin == "wheel" else f"hep-datasets[tf] @ git+{PROJECT.as_uri()}"
+    url = f"git+file://localhost{PROJECT}"  # the pip that comes with Python 3.11 wants a host
+    source = f"{next(Path().glob('*.whl'))}[tf]" if origin == "wheel" else f"hep-datasets[tf] @ {url}"
     run(environment / "pip", "install", source)
 
     code = "import tensorflow_datasets as tfds; print(sum(1 for _ in tfds.load('hep_events', split='train')))"
