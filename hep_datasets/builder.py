@@ -175,6 +175,10 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         if replace or not self.is_prepared():
             self._download_and_prepare(None, config)
             self._settle(self.builder_config.name)
+        else:
+            from hep_datasets import catalog
+
+            catalog.reused(Path(self.data_dir))
 
     def _download_and_prepare(self, dl_manager: None, download_config: Any) -> None:
         from hep_datasets.building.clusters import BeamRunner, DaskRunner

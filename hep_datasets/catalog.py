@@ -1,5 +1,6 @@
 """The finished builds in a data directory."""
 
+import contextlib
 import json
 import os
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from hep_datasets.building.record import FILE_NAME, Record
 from hep_datasets.messages import listing, warn
 from hep_datasets.names import DATASET
+from tfds_adapters import manifest
 from tfds_adapters.errors import Error, reading, suggestion
 
 
@@ -55,11 +57,30 @@ def newest(data_dir: Path, name: str, file_format: str | None = None, *, preferr
     """The newest whole build of a name. A `preferred` format only chooses among builds of the very same events."""
     found = [b for b in builds(data_dir, name) if not b.record.partial or b.directory.parent.name == name]
     if found and preferred:
-        latest = found[-1].record
-        twins = [b for b in found if (b.record.recipe, b.record.files) == (latest.recipe, latest.files)]
-        same = [b for b in twins if _specs(b) == _specs(found[-1]) and b.file_format == file_format]
+        same = [build for build in found if build.file_format == file_format and _same_events(build, found[-1])]
         return (same or found)[-1]
     return next((build for build in reversed(found) if file_format in (None, build.file_format)), None)
+
+
+def reused(directory: Path) -> Path:
+    """Looks over a build that is asked for again."""
+    stored = manifest.manifest_in(directory)
+    if lost := sorted((stored.checksums if stored else {}).keys() - {path.name for path in directory.iterdir()}):
+        raise Error(f"{directory}: it has lost {listing(lost)}; remove the folder, and build it again")
+    with contextlib.suppress(Error):  # another build's damage is no reason to stop
+        own = Build.at(directory)
+        latest = None if own.record.partial else newest(directory.parents[2], own.record.name)
+        if latest and not _same_events(own, latest):
+            warn(
+                f"this build exists as {directory.parent.name}, but its name alone means the newer "
+                f"{latest.directory.parent.name}; name it in full, or remove the newer one"
+            )
+    return directory
+
+
+def _same_events(first: Build, second: Build) -> bool:
+    same_inputs = (first.record.recipe, first.record.files) == (second.record.recipe, second.record.files)
+    return same_inputs and _specs(first) == _specs(second)
 
 
 def _specs(build: Build) -> bytes:
@@ -85,7 +106,7 @@ def dataset_directory(dataset: str, data_dir: str | None) -> Path:
         if info.is_file():
             return info.parent
     name, root = dataset.removeprefix(f"{DATASET}/"), data_directory(data_dir)
-    if "/" in name:
+    if "/" in name or (path / FILE_NAME).exists():
         raise Error(f"{path}: not a dataset's folder: it has no dataset_info.json")
     if not (build := newest(root, name)):
         raise not_found(root, name)

@@ -43,9 +43,11 @@ class Epochs:
     ) -> "Epochs":
         if not isinstance(source, DataSource):
             raise Error(f"expected one split from tfds.data_source or as_data_source, not {type(source).__name__}")
+        if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
+            raise Error(f"shard must be this rank, counted from 0, and the number of ranks, not {shard!r}")
         (rank, ranks), events = shard, len(source)
         least = {"batch_size": (batch_size, 1), "epochs": (1 if epochs is None else epochs, 1), "seed": (seed or 0, 0)}
-        for name, (value, bound) in (least | {"the rank": (rank, 0), "the number of ranks": (ranks, rank + 1)}).items():
+        for name, (value, bound) in (least | {"the rank": (rank, 0), "the number of ranks": (ranks, 1)}).items():
             if not isinstance(value, Integral) or not bound <= value < 1 << 63:
                 raise Error(f"{name} must be a whole number of at least {bound}, not {value!r}")
         if shuffle not in (None, "full", "blocks"):

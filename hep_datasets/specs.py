@@ -41,6 +41,8 @@ class Feature:
     max: float | None = None
     vocabulary: tuple[str, ...] | None = None
     """For text: the stored value is the position in this list."""
+    own: tuple[str, ...] = ()
+    """The settings stated on it or its group, which those at the top of a later recipe do not replace."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,8 @@ class Specs:
     """The name of each label value."""
     branches: dict[str, Branch] = field(default_factory=dict)
     """The branches that the groups and cuts read."""
+    rename: dict[str, str] = field(default_factory=dict)
+    """For those that every sample took from a branch of another name: that name, and theirs."""
 
     def __repr__(self) -> str:
         return f"Specs({', '.join(f'{group.name}: {list(group.shape)}' for group in self.groups)})"
@@ -127,6 +131,8 @@ class Specs:
         by_name = {group.name: group for group in self.groups}
         if name is None and len(by_name) == 1:
             return self.groups[0]
+        if name is None:
+            raise Error(f"name one of the groups: {', '.join(by_name)}")
         if name not in by_name:
             raise Error(f"no group {name!r}; there are {', '.join(by_name)}.{suggestion(str(name), by_name)}")
         return by_name[name]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hep_datasets import readers, specs
+from hep_datasets import catalog, readers, specs
 from hep_datasets.building import record
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.outcome import Outcome, cutflow
@@ -50,7 +50,7 @@ def build(
     """Makes the dataset's folder, whole or not at all, unless it exists. `describe` adds TFDS's files to it."""
     target = data_dir / DATASET / request.config_name / VERSION
     if target.exists() and not replace and not (target.parent / WORK).exists():
-        return target
+        return catalog.reused(target)
     with workspace(target.parent) as work, contextlib.closing(runner):
         if target.exists() and not replace:
             return target  # another process built it while this one waited

@@ -9,6 +9,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.planning.frozen import inheriting
 from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
@@ -39,6 +40,7 @@ class Inputs:
     def of(cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None) -> "Inputs":
         with located(f"{recipe.source}: specs"):
             frozen = Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser())) if recipe.specs else None
+        recipe = inheriting(recipe, frozen) if frozen else recipe
         function = None if preproc is None else Preprocessor.of(preproc)
         return cls(recipe, input_files(recipe, data_dir), frozen, counted("max_events", max_events), function)
 
@@ -48,6 +50,12 @@ class Inputs:
             for key, value in self.recipe.document.get("csv", {}).items()
         }
         return Options(self.recipe.samples[file.sample].tree, preproc=self.preproc, **csv)
+
+    def refuse_as_output(self, path: str | Path) -> None:
+        if Path(path).exists() and any(
+            not f.location.is_remote and Path(path).samefile(f.location.path) for f in self.files
+        ):
+            raise Error(f"{path}: it is one of the inputs; name another file to write to")
 
     @property
     def name(self) -> str:

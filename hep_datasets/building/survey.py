@@ -1,5 +1,6 @@
 """Reading every input's metadata, and dividing the entries into pieces of work."""
 
+import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -136,9 +137,18 @@ class Survey:
         total, most = sum(map(len, ranges.values())), self.inputs.max_events
         if not most or most >= total:
             return ranges
-        # Every file gives its share, so that every sample is there.
+        # Every file gives its share. A sample or split that is too small for one takes an event from the largest.
         ends = [0, *(-(-end * most // total) for end in itertools.accumulate(map(len, ranges.values())))]
-        return {index: whole[: ends[i + 1] - ends[i]] for i, (index, whole) in enumerate(ranges.items())}
+        shares = {index: ends[i + 1] - ends[i] for i, index in enumerate(ranges)}
+        parts: dict[tuple[int, str | None], list[int]] = collections.defaultdict(list)
+        for file, _ in self.readable:
+            parts[file.sample, file.split] += [file.index] * bool(ranges[file.index])
+        for part in filter(None, parts.values()):
+            largest = max(parts.values(), key=lambda own: sum(map(shares.__getitem__, own)))
+            if not any(map(shares.__getitem__, part)) and sum(map(shares.__getitem__, largest)) > 1:
+                shares[max(largest, key=shares.__getitem__)] -= 1
+                shares[part[0]] = 1
+        return {index: whole[: shares[index]] for index, whole in ranges.items()}
 
     def plan(self) -> Plan:
         """Files without entries have no say in the schema, because they often lack branches."""

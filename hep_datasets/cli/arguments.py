@@ -13,6 +13,11 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def number(text: str) -> float:
+    """argparse puts this function's name in its message."""
+    return float(text.removeprefix("np."))
+
+
 def _command(commands: Any, name: str, target: str, summary: str) -> argparse.ArgumentParser:
     command: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
     command.set_defaults(command=target)
@@ -45,12 +50,12 @@ def _reader(command: argparse.ArgumentParser) -> None:
     add("--fin", required=True, metavar="FILE", help="the input, in any format")
     add("--fout", metavar="FILE", help="write MLaaS4HEP's specs here")
     add("--preproc", metavar="FILE", help="a Python file that defines preprocessing(record)")
-    add("--nan", type=lambda text: float(text.removeprefix("np.")), default="nan", help="the padding; default: nan")
+    add("--nan", type=number, default="nan", help="the padding; default: nan")
     add("--branch", metavar="TREE", help="default: the only tree, else Events")
     add("--identifier", metavar="A,B", help="default: run,event,luminosityBlock")
     add("--branches", default="", metavar="A,B | FILE", help="default: all")
     add("--exclude-branches", metavar="A,B | FILE")
-    add("--nevts", type=int, default=5, help="events to read, or -1 for all; default: 5")
+    add("--nevts", type=int, default=5, help="events to read, -1 for all, or 0 for two chunks; default: 5")
     add("--chunk-size", type=_count, default=1000, help="events per batch; default: 1000")
     add("--specs", metavar="FILE", help="use these statistics in place of fitting")
     add("--redirector", metavar="URL", help="resolves /store/... names; it has no default")

@@ -19,10 +19,12 @@ from hep_datasets.recipe.loading import load_recipe
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error
 
+_RECIPES = (".yaml", ".yml")
+
 
 def _recipe_and_files(arguments: Namespace) -> tuple[Any, list[str] | None]:
     """Files after a recipe take the place of its own."""
-    recipes = [path for path in arguments.inputs if path.lower().endswith((".yaml", ".yml"))]
+    recipes = [path for path in arguments.inputs if path.lower().endswith(_RECIPES)]
     files = [path for path in arguments.inputs if path not in recipes]
     if len(recipes) > 1:
         raise Error(f"give one recipe at a time, not {', '.join(recipes)}")
@@ -64,6 +66,10 @@ def build(arguments: Namespace) -> None:
 
 def specs(arguments: Namespace) -> None:
     inputs = _inputs(arguments)
+    if arguments.out:
+        if arguments.out.lower().endswith(_RECIPES):
+            raise Error(f"{arguments.out}: specs are JSON, and would replace a recipe of that name")
+        inputs.refuse_as_output(arguments.out)
     runner = _runner(arguments, inputs)
     # A scheduler's workers have to see the scratch folder, and the data directory is one that they do.
     shared = data_directory(arguments.data_dir) if arguments.scheduler else None

@@ -45,7 +45,9 @@ def verify(arguments: Namespace) -> None:
     directory = dataset_directory(arguments.dataset, arguments.data_dir)
     shards, problems = upkeep.verify(directory)
     if problems:
-        raise Error("the dataset is damaged:\n  " + "\n  ".join(problems))
+        raise Error(
+            "the dataset is damaged; restore it, or remove its folder and build it again:\n  " + "\n  ".join(problems)
+        )
     print(printable(f"{directory}: all {shards:,} shards are whole"))
 
 

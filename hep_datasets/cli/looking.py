@@ -64,7 +64,7 @@ def init(arguments: Namespace) -> None:
         raise Error(f"{out}: it exists already; remove it, or give another name")
     location = find(arguments.file)
     path = arguments.file if arguments.file.startswith(TOY) else location.path
-    recipe = starter_recipe(File.at(location, arguments.tree), path)
+    recipe = starter_recipe(File.at(location, arguments.tree), path, out.stem if out else None)
     if not out:
         print(recipe, end="")
         return

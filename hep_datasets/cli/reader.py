@@ -35,6 +35,8 @@ def read(arguments: Namespace) -> None:
     optional = {"tree": arguments.branch, "redirector": arguments.redirector, "specs": arguments.specs}
     recipe |= {key: value for key, value in (optional | {"branches": _names(arguments.branches)}).items() if value}
     inputs = Inputs.of(load_recipe(recipe), data_directory(None), None, arguments.preproc)
+    for output in filter(None, (arguments.fout, arguments.hists and _HISTOGRAMS)):
+        inputs.refuse_as_output(output)
     described = readers.describe(inputs.files[0].location, inputs.options(inputs.files[0]))
     if arguments.info:
         print(f"{described.entries:,} events")

@@ -50,7 +50,8 @@ def export(specs: Specs, path: Path) -> Path:
 
 def left_to_the_producer(specs: Specs) -> list[str]:
     """What the file leaves out, and the C++ that fills the variables has to do itself."""
-    duties = [f"apply the cut {cut}" for cut in specs.select]
+    duties = [f"read {new} from {old}" for old, new in specs.rename.items()]
+    duties += [f"apply the cut {cut}" for cut in specs.select]
     duties += [f"define {name} = {text}" for name, text in specs.define.items()]
     duties += ["drop events with a value that is not finite"] * (specs.non_finite != "mask")
     for group in specs.groups:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hep_datasets.expressions.broadcast import broadcast, common, numbers, on_floats, result, signed
-from hep_datasets.expressions.operators import condition
+from hep_datasets.expressions.operators import condition, refuse_overflow
 from hep_datasets.jagged import Jagged, offsets_of
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
@@ -33,7 +33,10 @@ def _reduced(operation: np.ufunc, operand: Jagged, values: Array) -> tuple[Jagge
 
 
 def _sum(operand: Jagged) -> Jagged:
-    return _reduced(np.add, operand, signed(numbers(operand)))[0]
+    total = _reduced(np.add, operand, values := signed(numbers(operand)))[0]
+    if operand.values.dtype in (np.int64, np.uint64):
+        refuse_overflow(total, _reduced(np.add, operand, values.astype(np.float64))[0].values)
+    return total
 
 
 def _mean(operand: Jagged) -> Jagged:

@@ -32,6 +32,10 @@ _COMPARISONS: dict[type, np.ufunc] = {
 
 
 def binary(operator: type, left: Jagged, right: Jagged) -> Jagged:
+    if operator is ast.Pow and all(not side.values.ndim and side.values.dtype.kind == "i" for side in (left, right)):
+        base, exponent = int(left.values), int(right.values)
+        if 0 <= exponent < 64 and abs(base**exponent) < 1 << 63:  # so that event % 2**4 is exact
+            return result(np.array(base**exponent), left, left.missing, right.missing)
     if operator in (ast.Div, ast.Pow):
         return on_floats(np.divide if operator is ast.Div else np.power)(left, right)
     if operator in (ast.BitAnd, ast.BitOr) and np.bool_ in (left.values.dtype, right.values.dtype):
@@ -54,9 +58,14 @@ def binary(operator: type, left: Jagged, right: Jagged) -> Jagged:
     found = result(values, left, left.missing, right.missing, by_zero)
     if whole and (operator in _SUMS or operator is ast.LShift):
         rough = a * 2.0**b if operator is ast.LShift else _SUMS[operator](a.astype(float), b)
-        if result(np.abs(rough - values) >= 2.0**62, left, found.missing).truth().any():
-            raise Error("a whole number overflows 64 bits; multiply by 1.0 first to compute in floats")
+        refuse_overflow(found, rough)
     return found
+
+
+def refuse_overflow(found: Jagged, rough: Array) -> None:
+    """`rough` is the same result, computed in floats."""
+    if result(np.abs(rough - found.values) >= 2.0**62, found, found.missing).truth().any():
+        raise Error("a whole number overflows 64 bits; multiply by 1.0 first to compute in floats")
 
 
 def compare(operator: type, left: Jagged, right: Jagged) -> Jagged:

@@ -71,6 +71,26 @@ class Scope:
         with self.blaming(text):
             return operators.condition(found).truth()
 
+    def conditions(self, text: str) -> list[bool]:
+        """For each index and each count that `text` depends on, whether it is given a condition."""
+        self.value(text)
+        texts = [text, *(self._define[name] for name in dependencies([text], self._define) if name in self._define)]
+        operands = []
+        for node in (node for own in texts for node in ast.walk(parse(own))):
+            match node:
+                case ast.Subscript(slice=ast.Slice() | ast.Tuple()):
+                    pass
+                case ast.Subscript(slice=operand) | ast.Call(func=ast.Name(id="count"), args=[operand]):
+                    operands.append(operand)
+        with np.errstate(all="ignore"):
+            return [self._node(operand).values.dtype == bool for operand in operands]
+
+    def makes_gaps(self, text: str) -> bool:
+        """Whether `text` can be missing although no branch is null, as `Jet_pt[0]` can."""
+        names = [name for name in dependencies([text], self._define) if name in self._chunk]
+        whole = {name: replace(self._chunk[name].take(slice(0, 0)), missing=None) for name in names}
+        return Scope(whole, 0, self._define, self._keys).value(text).missing is not None
+
     def _per_event(self, found: Jagged) -> Jagged:
         if found.values.ndim:
             return found

@@ -27,13 +27,13 @@ scale: standard  # or minmax, robust, none; a group or a feature can have its ow
 # missing: [-999]  # values that stand for no value; hep-datasets report finds likely ones"""
 
 
-def starter_recipe(file: File, path: str) -> str:
+def starter_recipe(file: File, path: str, name: str | None) -> str:
     """`path` is how the recipe names the file."""
     described = file.describe(file.main_tree())
     choice = choose(file.location, described)
     lines = [
         f"# A starter recipe for a file of {described.entries:,} events. It builds as it stands; trim it to taste.",
-        f"name: {_scalar(legal_name(PurePath(file.location.name.removesuffix('.gz')).stem))}",
+        f"name: {_scalar(legal_name(name or PurePath(file.location.name.removesuffix('.gz')).stem))}",
         f"files: [{_scalar(path)}]  # paths, globs, URLs and .txt lists",
         *([f"tree: {_scalar(described.tree)}"] if described.tree else []),
         "# These keep an event in its split when files move. With none, the file's name and the entry do.",

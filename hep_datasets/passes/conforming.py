@@ -1,5 +1,6 @@
 """Making one file's columns look like every other's: the same names, the same types, none absent."""
 
+import os
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -20,10 +21,11 @@ def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[s
     columns, absent = {}, set()
     for name, branch in branches.items():
         if name not in chunk:
-            columns[name] = _stand_in(name, branch, chunk, events)
+            like = sibling(name, (other for other, column in chunk.items() if column.depth))
+            columns[name] = _stand_in(branch, chunk[like].offsets[:1] if like else (), events)
             absent |= set() if branch.dtype == "bool" else {name}
         elif (chunk[name].depth, chunk[name].words is None) != (branch.depth, branch.dtype != TEXT):
-            columns[name] = _stand_in(name, branch, {}, events)  # a column of a text file with no value in it
+            columns[name] = _stand_in(branch, chunk[name].offsets, events)  # it is untyped in this file
         elif branch.dtype in (TEXT, chunk[name].values.dtype):
             columns[name] = chunk[name]
         else:
@@ -35,7 +37,7 @@ def exactly(values: Array, dtype: str, name: str) -> Array:
     """`values` in another type, or an error if that changes any."""
     with np.errstate(all="ignore"):
         cast = values.astype(dtype, copy=False)
-        if values.dtype.kind in "iu" and cast is not values:
+        if (values.dtype.kind in "iu" or dtype == "bool") and cast is not values:
             changed = (cast.astype(values.dtype) != values) | ((cast < 0) != (values < 0))
             if changed.any():
                 raise Error(f"{name} has to be held as {dtype}, which cannot hold its value {values[changed][0]}")
@@ -49,17 +51,18 @@ def collection_of(name: str) -> str:
 
 
 def sibling(name: str, lists: Iterable[str]) -> str | None:
-    """A list of the collection that the branch `name` would belong to."""
+    """A list of the collection that the branch `name` would belong to: the one whose name starts most alike."""
     collection = collection_of(name)
-    return next((other for other in lists if collection and collection_of(other) == collection), None)
+    related = [other for other in lists if collection and collection_of(other) == collection]
+    return max(related, key=lambda other: len(os.path.commonprefix([name, other])), default=None)  # noqa: RUF071
 
 
-def _stand_in(name: str, branch: Branch, chunk: Chunk, events: int) -> Jagged:
-    like = sibling(name, (other for other, column in chunk.items() if column.depth))
+def _stand_in(branch: Branch, known: tuple[Array, ...], events: int) -> Jagged:
+    """False or missing throughout. Lists are empty below the levels whose offsets are `known`."""
     offsets: list[Array] = []
     size = events
     for level in range(branch.depth):
-        offsets.append(chunk[like].offsets[0] if like and not level else np.zeros(size + 1, np.int64))
+        offsets.append(known[level] if level < len(known) else np.zeros(size + 1, np.int64))
         size = int(offsets[-1][-1])
     missing = None if branch.dtype == "bool" else np.ones(size, bool)
     return replace(

@@ -58,6 +58,9 @@ def _exact(item: Exact, scope: Scope, origin: Origin, summary: Summary) -> Array
         elif found.missing is not None:
             advice = "cut on isfinite(x), or define a name as where(isfinite(x), x, -1)"
             origin.refuse(found.missing, f"{item.name} is null, which cannot be stored; {advice}")
+        if item.name.startswith("ids/") and values.dtype == np.float64:
+            problem = "is held as floats, which cannot tell numbers this large apart; write all its values as integers"
+            origin.refuse(np.abs(values) >= 2.0**53, f"{item.name} {problem} of up to 64 bits")
     if found.words is not None:
         summary.add_words(item.name, present_words(values, found.words))
     return values

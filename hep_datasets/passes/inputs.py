@@ -7,7 +7,7 @@ import numpy as np
 
 from hep_datasets.expressions.broadcast import broadcast, collections_differ, numbers, same_lists
 from hep_datasets.expressions.scope import Scope
-from hep_datasets.expressions.syntax import branches_in, is_branch
+from hep_datasets.expressions.syntax import branches_in
 from hep_datasets.jagged import Jagged, coded, offsets_of
 from hep_datasets.specs import Feature, Group
 from tfds_adapters.errors import located
@@ -21,17 +21,19 @@ class Values:
     column: Jagged
     absent: bool
     """It reads a branch that this file lacks."""
+    length: int | str
 
-    def non_finite(self, cap: int, define: Mapping[str, str]) -> Array:
-        """Which events have, among the values kept, a NaN, an infinity, or a null in a branch used as it is."""
+    def non_finite(self, scope: Scope) -> Array:
+        """Which events have a NaN, an infinity or a null. All of a list counts, unless the recipe fixes its length."""
         column = self.column
         bad = ~np.isfinite(column.values) & ~_is_sentinel(column.values, self.feature.missing)
         if column.missing is not None:
-            bad = np.where(column.missing, is_branch(self.feature.expression, define) and not self.absent, bad)
+            bad = np.where(column.missing, not (self.absent or scope.makes_gaps(self.feature.expression)), bad)
         if not column.depth:
             return bad
-        starts, before = column.offsets[0][:-1], offsets_of(bad)
-        in_event: Array = before[np.minimum(column.offsets[0][1:], starts + cap)] > before[starts]
+        starts, stops, before = column.offsets[0][:-1], column.offsets[0][1:], offsets_of(bad)
+        stops = np.minimum(stops, starts + self.length) if isinstance(self.length, int) else stops
+        in_event: Array = before[stops] > before[starts]
         return in_event
 
     def with_gaps(self) -> Jagged:
@@ -64,9 +66,8 @@ def group_values(group: Group, scope: Scope, absent: Collection[str], define: Ma
         columns = _objects(group, columns, scope)
     for feature, column, lacks in zip(group.features, columns, lacking, strict=True):
         empty = feature.jagged and not column.depth
-        yield Values(
-            feature, column.take(slice(0, 0)).within(np.zeros(scope.events + 1, np.int64)) if empty else column, lacks
-        )
+        kept = column.take(slice(0, 0)).within(np.zeros(scope.events + 1, np.int64)) if empty else column
+        yield Values(feature, kept, lacks, group.length)
 
 
 def _objects(group: Group, columns: list[Jagged], scope: Scope) -> list[Jagged]:
@@ -74,9 +75,10 @@ def _objects(group: Group, columns: list[Jagged], scope: Scope) -> list[Jagged]:
     extra = [*group.where, *filter(None, [group.sort_by])]
     names = [*(feature.name for feature in group.features), *extra]
     columns = [*columns, *map(scope.value, extra)]
+    if not any(column.depth for column in columns):  # the lists are absent, and their stand-ins count the objects
+        stand_ins = (scope.value(feature.expression) for feature in group.features)
+        names, columns = [*names, group.name], [*columns, next(column for column in stand_ins if column.depth)]
     lists = [(name, column) for name, column in zip(names, columns, strict=True) if column.depth]
-    if not lists:
-        return columns[: len(group.features)]
     for name, column in lists:
         if not same_lists(column.offsets, lists[0][1].offsets):
             with located(f"inputs.{group.name}"):

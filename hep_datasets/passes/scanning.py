@@ -41,7 +41,7 @@ class Scanner:
         scope = scope.take(rows)
         values = [found for group in plan.specs.groups for found in group_values(group, scope, absent, plan.define)]
 
-        keep = self._finite(values, None if weights is None else weights[rows], Origin(entries[rows]))
+        keep = self._finite(scope, values, None if weights is None else weights[rows], Origin(entries[rows]))
         reached[rows] += keep & (plan.specs.non_finite == "drop")
         splits = self._splits(scope, Origin(entries[rows]), keep)
         keep &= splits >= 0
@@ -92,12 +92,12 @@ class Scanner:
                 weights = weights * generated
         return weights
 
-    def _finite(self, values: list[Values], weights: Array | None, origin: Origin) -> Array:
+    def _finite(self, scope: Scope, values: list[Values], weights: Array | None, origin: Origin) -> Array:
         plan = self.plan
         keep = np.ones(len(origin.entries), bool)
         if plan.specs.non_finite != "mask":
-            for found, cap in zip(values, self.form.features[:, CAP].tolist(), strict=True):
-                keep &= ~found.non_finite(cap, plan.define)
+            for found in values:
+                keep &= ~found.non_finite(scope)
                 if plan.specs.non_finite == "error":
                     where = plan.keys[found.feature.expression]
                     origin.refuse(~keep, f"{where}: {found.feature.name} is not finite, and non_finite is error")
@@ -122,8 +122,10 @@ class Scanner:
             points = hashing.split_points(
                 seed, identifiers or [hashing.name_code(self.file.location.name), origin.entries]
             )
-            edges = np.cumsum(splits.fractions)
-            found = np.searchsorted(edges[:-1] / edges[-1], points, side="right")
+            # By name, so that the order of a recipe's keys moves no event.
+            order = np.lexsort((splits.names, [name != TRAIN for name in splits.names]))
+            edges = np.cumsum(np.take(splits.fractions, order))
+            found = order[np.searchsorted(edges[:-1] / edges[-1], points, side="right")]
         return found
 
     def _count_steps(self, reached: Array, weights: Array | None) -> None:

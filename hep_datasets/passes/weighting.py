@@ -10,7 +10,7 @@ from hep_datasets.planning.plan import Plan
 from hep_datasets.planning.targets import GENERATOR_WEIGHT
 from hep_datasets.readers.table import Description
 from hep_datasets.recipe.files import InputFile
-from hep_datasets.recipe.model import Recipe
+from hep_datasets.recipe.model import Recipe, Sample
 from tfds_adapters.errors import Error
 
 
@@ -30,7 +30,7 @@ def sample_factors(
         total = Fraction(sample.sum_weights or 0)
         if partial or not total:
             # The Runs tree adds up genWeight over whole files, and says nothing of other weights or of a part.
-            use_runs = generator == GENERATOR_WEIGHT and not partial and not sample.entries
+            use_runs = generator == GENERATOR_WEIGHT and not partial and not _is_cut_short(sample, index, files)
             total = Fraction(0)
             for file, description in files:
                 if file.sample == index and use_runs and description.sum_weights is not None:
@@ -43,6 +43,11 @@ def sample_factors(
             raise Error(f"{recipe.source}: {sample.key}cross_section: the generator weights add up to {float(total):g}")
         factors.append(sample.cross_section * recipe.luminosity / float(total) if total > 0 else 0.0)
     return tuple(factors)
+
+
+def _is_cut_short(sample: Sample, index: int, files: Sequence[tuple[InputFile, Description]]) -> bool:
+    start, stop = sample.entries or (0, None)
+    return bool(start or (stop and stop < sum(found.entries for file, found in files if file.sample == index)))
 
 
 def balance_factors(

@@ -1,7 +1,9 @@
 """Checks expressions against the schemas, and remembers what they read and what there is to report."""
 
 import collections
+import contextlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 from hep_datasets.expressions.scope import CONSTANTS, Scope
 from hep_datasets.expressions.syntax import dependencies, names_in
@@ -36,7 +38,20 @@ class Checker:
             user = next(t for t in (text, *(self.define.get(other) for other in names)) if t and name in names_in(t))
             with located(self.keys.get(user, user)):
                 self._require(name, user, sample, may_lack)
+        for name in (name for name in names if name in self.branches and name not in self.define):
+            if (variant := self.schemas.boolean_in(name)) and self._meaning_depends_on_type(text, name):
+                raise self.fail(
+                    text,
+                    f"{name} is boolean in {variant.place} and a number in other files, and an index or count() "
+                    f"treats the two differently; write {name} != 0",
+                )
         return self._scope
+
+    def _meaning_depends_on_type(self, text: str, name: str) -> bool:
+        as_boolean = self._chunk | {name: replace(self.branches[name], dtype="bool").empty()}
+        with contextlib.suppress(Error):  # such as for flags & 2, which can only mean the number
+            return Scope(as_boolean, 0, self.define, self.keys).conditions(text) != self._scope.conditions(text)
+        return False
 
     def _require(self, name: str, text: str, sample: int | None, may_lack: bool) -> None:
         schemas = self.schemas

@@ -10,6 +10,15 @@ from hep_datasets.specs import Feature, Group, Specs
 from tfds_adapters.errors import Error, suggestion
 
 
+def inheriting(recipe: Recipe, specs: Specs) -> Recipe:
+    """The recipe, with the specs' `rename` and `non_finite` where it does not state its own."""
+    samples = [
+        replace(s, rename={old: new for old, new in specs.rename.items() if new not in s.rename.values()} | s.rename)
+        for s in recipe.samples
+    ]
+    return replace(recipe, samples=tuple(samples), non_finite=recipe.document.get("non_finite", specs.non_finite))
+
+
 def merged_definitions(recipe: Recipe, specs: Specs) -> dict[str, str]:
     texts = [text for group in specs.groups for text in expressions_of(group)]
     used = dependencies(texts, specs.define)
@@ -77,6 +86,8 @@ def _items_by_feature(items: tuple[Wanted, ...], names: list[str], group: str, c
 
 def _with_settings(feature: Feature, settings: Settings, key: str) -> Feature:
     """`pad`, `fill`, `clip` and `missing` may change. The scaling is what is frozen."""
+    shadowed = set(feature.own) - set(settings.get("own", ())) | ({"clip"} if feature.vocabulary is not None else set())
+    settings = {name: value for name, value in settings.items() if name not in shadowed}
     stated = tuple(settings.get(name) for name in ("scale", "center", "factor"))
     frozen = (feature.scale, feature.center, feature.factor)
     differs = stated != frozen if stated[0] == "manual" else stated[0] not in (None, feature.scale)

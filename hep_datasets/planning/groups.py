@@ -148,7 +148,7 @@ def checked(group: Group, checker: Checker) -> Group:
                 "as in sum(x) or max(x), or pick from them with x[:, 0]",
             )
         words = None if found.words is None else feature.vocabulary or ()
-        scaling = {} if words is None else {"scale": "none", "center": 0.0, "factor": 1.0}
+        scaling = {} if words is None else {"scale": "none", "center": 0.0, "factor": 1.0, "clip": None}
         features.append(replace(feature, jagged=bool(found.depth), vocabulary=words, **scaling))  # type: ignore[arg-type]
     if group.kind == "objects":
         if not any(feature.jagged for feature in features):

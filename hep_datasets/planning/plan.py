@@ -116,6 +116,11 @@ def _specs(recipe: Recipe, groups: tuple[Group, ...], checker: Checker, classes:
         non_finite=recipe.non_finite,
         classes=classes,
         branches={name: checker.branches[name] for name in sorted(names) if name in checker.branches},
+        rename={
+            old: new
+            for old, new in recipe.samples[0].rename.items()
+            if new in names and all(sample.rename.get(old) == new for sample in recipe.samples)
+        },
     )
 
 

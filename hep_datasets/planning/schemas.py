@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.readers.table import NO_VALUES, TEXT, Branch, Description, Schema
+from hep_datasets.readers.table import TEXT, Branch, Description, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe
 from tfds_adapters.errors import Error, suggestion
@@ -60,6 +60,9 @@ class Schemas:
             own = recipe.document.get("samples", {}).get(sample.name, recipe.document).get("rename", {})
             if old := next((old for old in own if (variant.sample, old) in unmatched), None):
                 raise Error(f"{sample.key}rename: {absent(old, variant)}")
+        for old in () if known else recipe.document.get("rename", {}):
+            if all((variant.sample, old) in unmatched for variant in self.variants):
+                raise Error(f"rename: {absent(old, self.variants[0])}")
 
     def __contains__(self, name: str) -> bool:
         return name in self._names
@@ -89,8 +92,7 @@ class Schemas:
             if name in self.known:
                 return self.known[name]
             raise absent(name, self.variants[0])
-        # A text file whose column is empty throughout says nothing of its type.
-        kinds = [kind for kind in places if kind.hint != NO_VALUES] or list(places)
+        kinds = [kind for kind in places if not kind.untyped] or list(places)
         for kind in kinds:
             if kind.problem:
                 raise Error(f"branch {name!r} in {places[kind]} {kind.problem}")
@@ -99,7 +101,16 @@ class Schemas:
                 raise Error(f"branch {name!r} is {first}, but {other}")
         dtype = functools.reduce(_promoted, (kind.dtype for kind in kinds))
         inner = max(kind.inner for kind in kinds) if all(kind.inner for kind in kinds) else 0
-        return Branch(dtype, kinds[0].depth, inner)
+        merged = Branch(dtype, kinds[0].depth, inner, untyped=kinds[0].untyped)
+        return merged.like(self.known[name]) if name in self.known else merged
+
+    def boolean_in(self, name: str) -> Variant | None:
+        """A file in which the branch is boolean, if it has to be read as a number because of another."""
+        if name in self.known or self.branch(name).dtype == "bool":
+            return None
+        return next(
+            (v for v in self.variants if (b := v.schema.get(name)) and b.dtype == "bool" and not b.untyped), None
+        )
 
 
 def _promoted(first: str, second: str) -> str:

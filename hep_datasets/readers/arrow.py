@@ -34,7 +34,7 @@ def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -
             inner = (*fields, field.name)
             yield from [(inner, Branch(problem=problem.decode()))] if problem else leaves(field.type, inner, sizes)
     elif dtype := _dtype(kind):
-        yield fields, listed(dtype, sizes)
+        yield fields, listed(dtype, sizes, untyped=pa.types.is_null(kind))
     else:
         yield fields, Branch(problem="holds raw bytes" if "binary" in str(kind) else f"holds {kind}")
 

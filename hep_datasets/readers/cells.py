@@ -8,9 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hep_datasets.readers.arrow import seconds
-from hep_datasets.readers.table import NO_VALUES, TEXT, Branch
+from hep_datasets.readers.table import TEXT, Branch
 
-_NULLS = pa.array(["", "NA", "N/A", "n/a", "na", "#N/A", "<NA>", "NULL", "null", "None", "\\N", "-"])
+_NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N")
+NO_NUMBER = (*_NO_TEXT, "na", "None", "-")
+"""In a column of text, the last three are words like any other."""
 _TIME, _ZONE = "time", r"[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$"
 _LOOKS_NUMERIC = (
     r"^[-+(\p{Sc}\s\x{a0}]*[.,]?\d[\d.,'_\s\x{a0}\x{202f}]*([eEdD][-+]?\d+)?([-)%\p{Sc}\s\x{a0}]*|\s\pL{1,4})$"
@@ -24,11 +26,11 @@ def _number_pattern(decimal: str) -> str:
     return rf"^[-+]?(({digits}({point}\d*)?|{point}\d+)([eE][-+]?\d+)?|(?i:nan|inf|infinity))$"
 
 
-def cleaned(cells: Any) -> Any:
+def cleaned(cells: Any, nulls: tuple[str, ...] = NO_NUMBER) -> Any:
     """Without the spaces around them, with a plain minus sign, and with the usual words for nothing as null."""
     cells = pc.utf8_trim(cells, ' \t\u00a0"')
     cells = pc.replace_substring(cells, "\u2212", "-")
-    return pc.if_else(pc.is_in(cells, _NULLS), pa.scalar(None, cells.type), cells)
+    return pc.if_else(pc.is_in(cells, pa.array(nulls)), pa.scalar(None, cells.type), cells)
 
 
 def is_number(cells: Any, decimal: str) -> Any:
@@ -54,9 +56,9 @@ def _times(cells: Any) -> Any:
 
 
 def converted(cells: Any, branch: Branch) -> Any:
-    cells, hint = cleaned(cells), branch.hint
     if branch.dtype == TEXT:
-        return cells
+        return cleaned(cells, _NO_TEXT)
+    cells, hint = cleaned(cells), branch.hint
     if branch.dtype == "bool":
         return pc.equal(pc.utf8_lower(cells), "true")
     return _times(cells) if hint == _TIME else _numbers(cells, "," if hint == "," else ".", branch.dtype)
@@ -112,7 +114,7 @@ class Evidence:
     def branch(self, decimal: str | None) -> Branch:
         """`decimal` is the mark that the file's other columns use, if they settle it."""
         if not self._cells:
-            return Branch("bool", hint=NO_VALUES)
+            return Branch("bool", untyped=True)
         if len(self.dtypes) == 2 and self._marked and not decimal and "," in self._marked:
             problem = f"has {self._marked!r}, whose comma may mark decimals or thousands; say which with csv.decimal"
             return Branch(problem=problem, doubtful=True)
@@ -129,6 +131,7 @@ class Evidence:
             row, cell = self._odd
             problem = f"looks numeric, but data row {row + 1:,} has {cell[:40]!r}"
             problem += "; correct it, set csv.decimal, or exclude the column"
+            problem += "" if row else ". If the header is that row, start the title above it with #"
             return Branch(problem=problem, doubtful=True)
         return Branch(TEXT)
 

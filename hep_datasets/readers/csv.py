@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -14,7 +15,7 @@ import pyarrow.csv
 from hep_datasets.jagged import Chunk
 from hep_datasets.readers import arrow, cells
 from hep_datasets.readers.csv_header import Header, find_header
-from hep_datasets.readers.table import NO_VALUES, Branch, Description, Schema
+from hep_datasets.readers.table import Branch, Description, Schema
 from hep_datasets.readers.text import TextTable
 from tfds_adapters.errors import Error
 
@@ -49,8 +50,8 @@ class CsvTable(TextTable):
     def parse(self, block: bytes, at: int, branches: Mapping[str, Branch] | None) -> Any:
         header, data_at = self._start
         block = block[max(0, data_at - at) :]
-        if block.count(b'"') % 2:
-            raise Error(f"a quote is left open after byte {max(at, data_at):,}")
+        if (opened := _open_quote(block, header.delimiter)) is not None:
+            raise Error(f"a quote is left open after byte {max(at, data_at) + opened:,}")
         numbers = [str(number) for number in range(len(header.names))]
         odd: list[Any] = []
 
@@ -100,7 +101,7 @@ class CsvTable(TextTable):
             if uses[name] == 1
             else Branch(problem="is in the header twice; use csv.columns", doubtful=True)
             for name, given, branch in columns
-            if given or branch.hint != NO_VALUES  # what a delimiter at the end of each line leaves
+            if given or not branch.untyped  # what a delimiter at the end of each line leaves
         }
 
     def describe(self) -> Description:
@@ -116,6 +117,20 @@ class CsvTable(TextTable):
             )
             for name, branch in branches.items()
         }
+
+
+def _open_quote(block: bytes, delimiter: str) -> int | None:
+    """Two stray quotes would make one cell of the rows between them. Text right after the second shows that."""
+    if b'"' not in block:
+        return None
+    data = np.frombuffer(b"\n" + block + b"\n", np.uint8)
+    quotes, breaks = np.flatnonzero(data == ord('"')), np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+    if len(quotes) % 2:
+        return 0
+    opens, closes, edges = quotes[::2], quotes[1::2], list(f'{delimiter}\r\n" '.encode())
+    spans_lines = np.searchsorted(breaks, opens) != np.searchsorted(breaks, closes)
+    stray = opens[spans_lines & np.isin(data[opens - 1], edges) & ~np.isin(data[closes + 1], edges)]
+    return int(stray[0]) - 1 if len(stray) else None
 
 
 TABLE = CsvTable

@@ -9,11 +9,14 @@ import csv
 import re
 from dataclasses import dataclass
 
+from hep_datasets.readers.cells import NO_NUMBER
 from hep_datasets.readers.table import Options
 from tfds_adapters.errors import Error
 
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")
+_NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity)", re.IGNORECASE)
+_AS_HEADER = "If that row is the header, list its own cells in csv.columns, in quotes"
 
 
 @dataclass(frozen=True)
@@ -54,7 +57,9 @@ def _trial(lines: list[str], delimiter: str, columns: tuple[str, ...] | None) ->
     if len(cells) > 1 and body and all(re.fullmatch("-+", cell) for cell in body[0]):  # a rule, or a row of no units
         end, body = rows[first + 1][1], body[1:]
     is_text = not _numbers(cells) and not any(_numbers(above) > width / 2 for above, _ in rows[:first])
-    if columns and not (cells == list(columns) or (is_text and body and _numbers(body[0]))):
+    if columns and not (cells == list(columns) or (is_text and _heads_numbers(cells, body))):
+        if _counts_columns(cells) and body and all(re.search(r"\d[.,]\d", cell) for cell in body[0][1:]):
+            raise Error(f"its first row may be a header. {_AS_HEADER}; if it is an event, write 1.0 for 1")
         body, end = [cells for cells, _ in rows], 0
         if wide and not any(_numbers(above) for above, _ in rows[:first]):
             end = rows[first - 1][1] if first else 0
@@ -64,6 +69,18 @@ def _trial(lines: list[str], delimiter: str, columns: tuple[str, ...] | None) ->
         sum(map(_numbers, body)) / max(1, sum(map(len, body))),
     )
     return _Trial(Header(delimiter, names, end), is_text or bool(columns), fit)
+
+
+def _heads_numbers(cells: list[str], body: list[list[str]]) -> bool:
+    """Whether a word stands above numbers. An event whose numbers are all missing has none."""
+    words = [i for i, cell in enumerate(cells) if cell not in NO_NUMBER and not _NOT_FINITE.fullmatch(cell)]
+    return any(_numbers(row[i : i + 1]) for row in body for i in words)
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """As the header does that pandas writes for columns without names."""
+    named = cells if cells[0] else cells[1:]
+    return len(named) > 1 and named == list(map(str, range(len(named))))
 
 
 def _trails(rows: list[tuple[list[str], int]], width: int) -> bool:
@@ -93,7 +110,8 @@ def find_header(lines: list[str], options: Options) -> Header:
         cells = ", ".join(max(split, key=lambda trial: trial.fit).header.names[:4])
         raise Error(
             f"it seems to have no header, since its first row has numbers ({cells[:80]}); name the columns in "
-            "csv.columns, or set csv.delimiter or csv.decimal if they were misread"
+            f"csv.columns, or set csv.delimiter or csv.decimal if they were misread. {_AS_HEADER}; "
+            "if it is a title, start it with #"
         )
     if len(named) > 1 and named[0].fit == named[1].fit and named[0].header.names != named[1].header.names:
         options_text = " and ".join(repr(trial.header.delimiter) for trial in named[:2])

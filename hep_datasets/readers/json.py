@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,7 +14,7 @@ import pyarrow.json
 
 from hep_datasets.jagged import Chunk
 from hep_datasets.readers import arrow, cells
-from hep_datasets.readers.table import NO_VALUES, Branch, Schema
+from hep_datasets.readers.table import Branch, Schema
 from hep_datasets.readers.text import TextTable
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
@@ -24,6 +25,7 @@ Steps = tuple[str | None, ...]
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _QUOTE, _BACKSLASH, _SPACE, _NEWLINE, _COMMA = b'"\\ \n,'
 _OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
+_NULL_FIRST = re.compile(rb"\[\s*null")
 _WIDER = ["null", "int64", "uint64", "double"]
 
 
@@ -46,7 +48,7 @@ class JsonTable(TextTable):
             return pa.table({})
         if branches is None:
             return _inferred(data)
-        hints = [json.loads(branch.hint) for branch in branches.values() if branch.hint != NO_VALUES]
+        hints = [json.loads(branch.hint) for branch in branches.values()]
         # A column that is always there keeps the rows, even if none of the wanted keys is in this block.
         return _parsed(data, {("",): "null"} | {tuple(steps): kind for steps, kind, _ in hints}, "ignore")
 
@@ -56,6 +58,7 @@ class JsonTable(TextTable):
         texts: dict[Steps, cells.Evidence] = {}
         for table in tables:
             for steps, kind in _leaves(pa.struct(list(table.schema))):
+                kind = "null" if kind == "bool" and not pc.count(_leaf(table, steps)).as_py() else kind
                 kinds[steps] = _common(steps, kinds.get(steps, "null"), kind)
                 if kind == "string":
                     texts.setdefault(steps, cells.Evidence(self.options.decimal)).see(_leaf(table, steps), rows)
@@ -71,8 +74,9 @@ class JsonTable(TextTable):
             if kind == "null" and steps in deeper:
                 continue
             name = ".".join(step for step in steps if step is not None)
-            branch = as_text.get(steps) or Branch({"null": "bool", "double": "float64"}.get(kind, kind))
-            hint = NO_VALUES if kind == "null" else json.dumps([steps, kind, branch.hint])
+            stated = _stated(kind)
+            branch = as_text.get(steps) or Branch(stated.replace("double", "float64"), untyped=kind == "null")
+            hint = json.dumps([steps, stated, branch.hint])
             clash = Branch(problem="is a list, an object or a value in different events", doubtful=True)
             schema[name] = (
                 clash if name in schema or steps in deeper else replace(branch, depth=steps.count(None), hint=hint)
@@ -82,12 +86,6 @@ class JsonTable(TextTable):
     def convert(self, table: Any, branches: Mapping[str, Branch]) -> Chunk:
         chunk = {}
         for name, branch in branches.items():
-            if branch.hint == NO_VALUES:
-                nulls = pa.nulls(
-                    len(table), functools.reduce(lambda kind, _: pa.list_(kind), range(branch.depth), pa.bool_())
-                )
-                chunk[name] = arrow.to_jagged(nulls, (), branch)
-                continue
             steps, kind, hint = json.loads(branch.hint)
             convert = (
                 functools.partial(cells.converted, branch=replace(branch, hint=hint)) if kind == "string" else None
@@ -95,6 +93,11 @@ class JsonTable(TextTable):
             keys = tuple(step for step in steps if step is not None)
             chunk[name] = arrow.to_jagged(table[keys[0]], keys[1:], branch, convert)
         return chunk
+
+
+def _stated(kind: str) -> str:
+    """The type to tell pyarrow. It guesses that some texts are times, and miscounts nulls that have no type."""
+    return "bool" if kind == "null" else "string" if kind.startswith("timestamp") else kind
 
 
 def _common(steps: Steps, first: str, second: str) -> str:
@@ -145,10 +148,18 @@ def _parsed(data: Array, kinds: Mapping[Steps, str], others: str) -> Any:
 
 
 def _inferred(data: Array) -> Any:
-    """pyarrow guesses that some texts are times, and reads a whole number above 2**63 as a float. This undoes both."""
+    """Where pyarrow's first reading is wrong, this reads again and tells it the types.
+
+    It takes some texts for times and a whole number above 2**63 for a float, and loses nulls at the start of a list.
+    """
     table = _parsed(data, {}, "infer")
     kinds = dict(_leaves(pa.struct(list(table.schema))))
-    stated = {steps: "string" for steps, kind in kinds.items() if kind.startswith("timestamp")}
+    nulls_in_lists = _NULL_FIRST.search(data.data)
+    stated = {
+        steps: _stated(kind)
+        for steps, kind in kinds.items()
+        if kind.startswith("timestamp") or (nulls_in_lists and None in steps)
+    }
     table = _parsed(data, stated, "infer") if stated else table
     for steps, kind in kinds.items():
         if kind == "double" and 2.0**63 <= (pc.max(_leaf(table, steps)).as_py() or 0) <= 2.0**64:

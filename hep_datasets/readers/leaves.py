@@ -22,7 +22,7 @@ def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -
     elif isinstance(kind, ak.types.NumpyType) and (dtype := np.dtype(kind.primitive)).kind in "biuf":
         yield fields, listed("float32" if dtype == np.float16 else dtype.name, sizes)
     elif isinstance(kind, ak.types.UnknownType):
-        yield fields, listed("float32", sizes)
+        yield fields, listed("float32", sizes, untyped=True)
     elif isinstance(kind, ak.types.OptionType):
         yield from leaves(kind.content, fields, sizes)
     elif isinstance(kind, ak.types.ListType | ak.types.RegularType):

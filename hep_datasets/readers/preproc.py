@@ -32,7 +32,8 @@ class Preprocessor:
                 exec(compile(source, os.fspath(given), "exec"), names)
                 if not callable(function := names.get("preprocessing")):
                     raise Error("it defines no function preprocessing(record)")
-                return cls(hashlib.sha256(source).hexdigest(), cloudpickle.dumps(function))
+                pickled = cloudpickle.dumps(function)  # with the values that the file computed or loaded
+                return cls(hashlib.sha256(pickled + source).hexdigest(), pickled)
         if not callable(given):
             raise Error(f"preproc must be a function or a file's path, not {given!r}")
         with reading("preproc", "it cannot be sent to the workers"):

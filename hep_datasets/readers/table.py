@@ -3,7 +3,7 @@
 import abc
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from hep_datasets.readers.preproc import Preprocessor
 
 TEXT = "text"
-NO_VALUES = "no values"
-"""The hint for a column of a text file that has none."""
 
 
 @dataclass(frozen=True)
@@ -33,21 +31,30 @@ class Branch:
     """With a problem: it looks numeric, so a pattern must not skip it."""
     hint: str = ""
     """What a reader of text found out about it, and needs again to read it."""
+    untyped: bool = False
+    """It holds nothing but nulls and empty lists, so `dtype` is only a stand-in."""
 
     def empty(self) -> Jagged:
         values = np.empty(0, np.float64 if self.dtype == TEXT else self.dtype)
         return Jagged(values, (np.zeros(1, np.int64),) * self.depth, words={} if self.dtype == TEXT else None)
 
+    def like(self, fitted: "Branch") -> "Branch":
+        """The type to read it in, given the one in some specs. A condition selects where a number would index."""
+        changes_meaning = (self.dtype == "bool") != (fitted.dtype == "bool") and TEXT not in (self.dtype, fitted.dtype)
+        if self.untyped:
+            return fitted
+        return replace(self, dtype=fitted.dtype) if changes_meaning and not fitted.untyped else self
+
 
 Schema = dict[str, Branch]
 
 
-def listed(dtype: str, sizes: tuple[int | None, ...]) -> Branch:
+def listed(dtype: str, sizes: tuple[int | None, ...], *, untyped: bool = False) -> Branch:
     """A value inside lists. `sizes` has, outermost first, each list's fixed size or None."""
     fixed = [size for size in sizes[1:] if size]
     if len(sizes) > 1 and len(fixed) == len(sizes) - 1:
-        return Branch(dtype, 2, inner=math.prod(fixed))
-    return Branch(dtype, len(sizes))
+        return Branch(dtype, 2, inner=math.prod(fixed), untyped=untyped)
+    return Branch(dtype, len(sizes), untyped=untyped)
 
 
 @dataclass(frozen=True)

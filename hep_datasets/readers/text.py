@@ -83,7 +83,8 @@ class TextTable(Table):
                 yield (table := self.parse(block, at, None))
                 entries, nbytes = entries + len(table), nbytes + len(block)
 
-        schema = self.survey(tables())
+        with contextlib.closing(tables()) as parsed:  # type: ignore[type-var]
+            schema = self.survey(parsed)
         # Reading can start in the middle only where positions in the text are positions in the file.
         seekable = not self._gzipped and codecs.lookup(self.options.encoding).name == "utf-8"
         starts = list(seeks.items()) if seekable else []

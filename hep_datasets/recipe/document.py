@@ -11,6 +11,7 @@ from typing import Any
 import jsonschema
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
+from ruamel.yaml.tokens import TagToken
 
 from hep_datasets import limits
 from tfds_adapters.errors import Error, reading, suggestion
@@ -23,9 +24,25 @@ def read_yaml(path: Path) -> Any:
         if path.stat().st_size > limits.RECIPE_BYTES:
             raise Error(f"a recipe may be at most {limits.RECIPE_BYTES >> 20} MB; put long file lists in a .txt file")
         try:
-            return YAML(typ="safe", pure=True).load(path.read_bytes())
+            document = YAML(typ="safe", pure=True).load(data := path.read_bytes())
         except YAMLError as error:
             raise Error(_yaml_problem(error)) from None
+        for token in YAML(typ="safe", pure=True).scan(data):
+            _refuse_slip(token)
+        return document
+
+
+def _refuse_slip(token: Any) -> None:
+    """Two slips that are valid YAML, and would make another valid expression."""
+    start = token.start_mark
+    written = start.buffer[start.pointer : token.end_mark.pointer]
+    if isinstance(token, TagToken) and written == "!":
+        raise Error(f"line {start.line + 1}: YAML drops a leading !; write not")
+    if getattr(token, "plain", False) and re.search(r"[\r\n]\s*- ", written):
+        raise Error(
+            f"line {start.line + 1}: YAML joins the item below to this one, because it is indented further; "
+            "align them, or put a subtraction that spans lines in quotes"
+        )
 
 
 def _yaml_problem(error: Any) -> str:

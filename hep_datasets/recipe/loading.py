@@ -190,14 +190,15 @@ def _group(name: str, node: dict[str, Any], outer: Settings, expressions: _Expre
         raise Error(f"inputs.{name}: give either vector or objects")
     if "vector" in node and (key := next((key for key in ("where", "sort_by") if key in node), None)):
         raise Error(f"{prefix}{key}: only a group of objects can have it")
-    settings = outer | _settings(node, prefix)
+    of_group = _settings(node, prefix)
     features = []
     for path, item in _items(node, "vector" if "vector" in node else "objects", prefix):
         feature = item if isinstance(item, dict) else {"value": item}
         if ("value" in feature) == ("pattern" in feature):
             raise Error(f"{path}: give either value or pattern")
         text = str(feature.get("value", feature.get("pattern")))
-        features.append(Wanted(path, text, settings | _settings(feature, f"{path}."), "pattern" in feature))
+        own = of_group | _settings(feature, f"{path}.")
+        features.append(Wanted(path, text, outer | own | {"own": tuple(sorted(own))}, "pattern" in feature))
     length = node.get("length")
     return WantedGroup(
         name=name,

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 Settings = dict[str, Any]
-"""Those of `scale`, `center`, `factor`, `clip`, `pad`, `fill` and `missing` that the recipe states."""
+"""Those of `scale`, `center`, `factor`, `clip`, `pad`, `fill` and `missing` that the recipe states.
+
+`own` names those among them that do not come from its top level.
+"""
 
 
 @dataclass(frozen=True)

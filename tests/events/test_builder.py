@@ -162,3 +162,35 @@ def test_a_newer_format_is_refused_clearly(name):
     path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
     with pytest.raises(hep_datasets.Error, match=rf"{name}: stored in format version 2.*Upgrade"):
         (builder := tfds.builder("hep_events/a")).specs, builder.as_data_source()
+
+
+def test_a_build_that_is_asked_for_again_is_looked_over(caplog):
+    write_root("a.root", toy_events(50))
+    first, second = (build({"files": "a.root", "select": f"nJet > {least}"}) for least in (1, 2))
+    assert "name alone means" not in caplog.text
+    build({"files": "a.root", "select": "nJet > 1"})
+    assert f"name alone means the newer {second.builder_config.name}" in caplog.text
+    first.info.splits["train"].filepaths[0].unlink()
+    with pytest.raises(hep_datasets.Error, match=r"it has lost hep_events-train.*remove the folder"):
+        build({"files": "a.root", "select": "nJet > 1"})
+
+
+def test_convert_refuses_a_shard_that_is_whole_but_another():
+    builder = build(files=write_root("a.root", toy_events(100)), shard_size=5000)
+    first, second = map(Path, builder.info.splits["train"].filepaths[:2])
+    first.write_bytes(second.read_bytes())
+    assert (
+        f"{first.name}: damaged: its checksum"
+        in command("convert", builder.data_dir, "--format", "avro", "--out", "b").stderr
+    )
+
+
+def test_what_a_preprocessing_file_loads_is_in_the_fingerprint():
+    recipe = {"files": write_root("a.root", {"x": [1.0]}), "scale": "none"}
+    Path("p.py").write_text("K = int(open('k').read())\ndef preprocessing(record): return {'x': K * record['x']}")
+    builders = []
+    for factor in (2, 3, 2):
+        Path("k").write_text(str(factor))
+        builders.append(build(recipe, preproc="p.py"))
+        assert stored(builders[-1])["inputs/features"].tolist() == [[factor]]
+    assert builders[0].data_dir == builders[2].data_dir

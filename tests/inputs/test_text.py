@@ -74,6 +74,34 @@ def test_an_unclear_csv_names_the_option_that_settles_it(form):
     np.testing.assert_array_equal(read("a.csv", data, csv=csv)["inputs/features"], EXPECTED)
 
 
+@pytest.mark.parametrize("first", ["sig,", "sig,nan", "sig,NA"])
+def test_a_first_event_without_numbers_is_no_header(first):
+    found = read("a.csv", f"{first}\nbg,3\nsig,4\n", csv={"columns": ["kind", "x"]}, label="kind")
+    np.testing.assert_array_equal(found["inputs/features"], [[math.nan], [3], [4]])
+    assert found["label"].tolist() == [1, 0, 1]
+
+
+def test_a_header_of_column_numbers():
+    data = "0,1\n5.5,6.5\n"
+    for csv in ({}, {"columns": ["a", "b"]}):
+        with pytest.raises(hep_datasets.Error, match=r"list its own cells in csv\.columns"):
+            read("a.csv", data, csv=csv)
+    assert read("a.csv", data, csv={"columns": ["0", "1"]})["inputs/features"].tolist() == [[5.5, 6.5]]
+
+
+def test_a_dash_is_a_word_among_words():
+    found = read("a.csv", "q,pt\n+,1\n-,-\nNA,3\nNone,4\n", branches=["q", "pt"], clip=1)
+    np.testing.assert_array_equal(found["inputs/features"], [[1, 0], [math.nan, 1], [1, math.nan], [1, 2]])
+
+
+@pytest.mark.parametrize("block", [5, 4_000_000])
+def test_json_lists_that_start_with_null(block, monkeypatch):
+    monkeypatch.setattr("hep_datasets.readers.text.BLOCK_CHARACTERS", block)
+    data = '{"a": [null, 1.5], "b": [null, null], "c": [null, null]}\n{"a": [2.5], "b": [null], "c": [true]}\n'
+    found = read("a.jsonl", data, inputs={"j": {"objects": ["a", "b", "c"], "fill": -1, "pad": 0}})
+    assert found["inputs/j"].tolist() == [[[-1, -1, -1], [1.5, -1, -1]], [[2.5, -1, 1], [0, 0, 0]]]
+
+
 def test_a_comma_that_may_be_either():
     data = "x;y\n1,234;1\n5,678;2\n"
     with pytest.raises(hep_datasets.Error, match=r"'x' in .*a\.csv has '1,234'.*csv\.decimal"):
@@ -90,6 +118,9 @@ def test_a_comma_that_may_be_either():
         ("a.csv", "x,y\n1,2 GeV\n3,4 GeV\n", "'y' in .* looks numeric"),
         ("a.csv", "x,y\n1,2\n3\n4,5\n", "a row has 1 cells and the header has 2"),
         ("a.csv", 'x,y\n1,"a\n2,b\n', "quote is left open"),
+        ("a.csv", 'x,y\nz,0\n"a,1\nb,2\n"c,3\nd,4\n', "quote is left open after byte 8"),
+        ("a.csv", "event,y\n9007199254740993,1\n2.0,2\n", "event is held as floats"),
+        ("a.csv", "Run 2012, muons\npt,eta\n1,2\n", "start the title above it with #"),
         ("a.csv", "kind,y\na,2\nb,3\nTotal,5\n", "last row seems to be a total"),
         ("a.csv", "x,y\nGeV,-\n1,2\n3,4\n", "data row 1 has 'GeV'"),
         ("a.csv", "x,x\n1,2\n", "in the header twice"),

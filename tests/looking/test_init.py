@@ -82,3 +82,8 @@ def test_a_file_with_nothing_to_use(shared, name, message):
     assert name in done.stderr
     assert message in done.stderr
     assert not Path("new.yaml").exists()
+
+
+def test_the_recipe_is_named_after_its_own_file():
+    assert command("init", "toy://signal.root", "-o", "mine.yaml").returncode == 0
+    assert "\nname: mine\n" in Path("mine.yaml").read_text()

@@ -35,6 +35,8 @@ WRONG = {
     "scale: {factor: 0}": "scale: center and factor must be numbers",
     "pad: nan": "pad: expected a number or .nan, got 'nan'. Write it as .nan.",
     "clip: [2, 1]": "clip: the lower limit",
+    "select:\n  - ! nJet": "line 3: YAML drops a leading !",
+    "select:\n  - nJet > 1\n   - nJet < 3": "line 3: YAML joins the item below",
     "seed: 1\nseed: 2": 'line 3: found duplicate key "seed"',
     "define:\n\ta: 1": "Indent with spaces",
     "splits: {train: 0.8, test: 0.1}": "splits: the fractions add up to 0.9",

@@ -109,6 +109,55 @@ def test_a_recipe_that_contradicts_its_specs(trained, change, message):
         build(RECIPE | {"files": "mc.root", "specs": trained.data_dir} | change)
 
 
+def test_specs_keep_renames_and_settings():
+    columns = {"pt": [1.0, 2.0, 3.0], "pt_nom": [11.0, -10.0, np.nan], "HLT_v2": [True, True, True]}
+    recipe = {"files": write_root("a.root", columns), "missing": -999, "pad": -1}
+    inputs = {"e": {"vector": [{"value": "pt", "missing": -10, "scale": "none"}], "pad": -2}}
+    rest = {"rename": {"pt_nom": "pt", "HLT_v2": "HLT"}, "select": "HLT", "non_finite": "drop", "inputs": inputs}
+    builder = build(recipe | rest)
+    assert in_file_order(builder)["inputs/e"].tolist() == [[11], [-2]]
+    assert in_file_order(build(recipe, specs=builder.data_dir))["inputs/e"].tolist() == [[11], [-2]]
+    assert builder.specs.transform(columns)["e"].tolist() == [[11], [-2], [-2]]
+    assert builder.specs.passes(columns).tolist() == [True, True, False]
+    renamed = build({"files": "a.root", "rename": {"pt_nom": "pt"}, "branches": "pt"})
+    assert "read pt from pt_nom" in command("export", renamed.data_dir, "--to", "cmssw").stderr
+    with pytest.raises(hep_datasets.Error, match="rename: no branch 'pt_nmo'"):
+        build({"samples": {"a": {"files": "a.root"}}, "rename": {"pt_nmo": "pt"}})
+
+
+def test_a_mask_stays_a_mask_however_it_is_given(caplog):
+    jets = {"Jet_pt": [[10.0, 20.0, 30.0], []], "Jet_good": [[False, False, True], []]}
+    numbered = jets | {"Jet_good": [[0, 0, 1], []]}
+    inputs = {"e": {"vector": ["sum(Jet_pt[Jet_good])", "count(Jet_good)"], "scale": "none"}}
+    builder, expected = build({"files": write_root("a.root", jets), "inputs": inputs}), [[30, 1], [0, 0]]
+    for events in (jets, numbered, uproot.open("a.root")["Events"].arrays(library="np")):
+        assert builder.specs.transform(events)["e"].tolist() == expected
+    assert builder.specs.transform({"Jet_pt": [[]], "Jet_good": [[]]})["e"].tolist() == [[0, 0]]
+    frozen = build(files=write_root("b.root", numbered), specs=builder.data_dir)
+    assert in_file_order(frozen)["inputs/e"].tolist() == expected
+    builder.specs.transform({"Jet_pt": [[1.0]]})
+    assert "no branch 'Jet_good', so it is taken as False" in caplog.text
+    for events, message in [(jets | {"Jet_good": [[0, 0, 2], []]}, "its value 2"), (ak.Array(jets)[0], "expected an")]:
+        with pytest.raises(hep_datasets.Error, match=message):
+            builder.specs.transform(events)
+
+
+def test_a_measured_length_drops_the_same_events_everywhere():
+    columns = {"pt": [[1.0, 2.0]] * 9 + [[1.0, 2.0, 3.0, np.nan]]}
+    inputs = {"jets": {"objects": ["pt"], "length": "p50"}}
+    builder = build({"files": write_root("a.root", columns), "non_finite": "drop", "inputs": inputs})
+    again = build(files="a.root", specs=builder.data_dir)
+    assert builder.specs.passes(columns).sum() == 9
+    assert [own.info.splits["train"].num_examples for own in (builder, again)] == [9, 9]
+
+
+def test_an_output_never_replaces_an_input():
+    before = Path(written("a.root", 0)).read_bytes()
+    for words in (["specs", "a.root", "-o", "./a.root"], ["reader", "--fin", "a.root", "--fout", "a.root"]):
+        assert "it is one of the inputs" in command(*words).stderr
+    assert Path("a.root").read_bytes() == before
+
+
 def test_the_specs_command_and_flag():
     written("mc.root", 0)
     assert command("specs", "mc.root", "-o", "s.json").returncode == 0

@@ -59,6 +59,9 @@ def _copy(source: Path, proto: Any, target: Path, kind: type[Shard], style: str)
         for split in splits.values():
             for index, (path, length) in enumerate(zip(split.filepaths, split.shard_lengths, strict=True)):
                 name = shard_name(proto.name, split.name, kind.name, style, index, split.num_shards)
+                with reading(path):
+                    if stored and manifest.checksum(path) != stored.checksums.get(path.name):
+                        raise Error("damaged: its checksum is not the stored one")
                 rows = Split(old, [Span(os.fspath(path), 0, length, length)], layout)
                 _copy_shard(rows, str(target / name), kind, layout, progress)
                 old_shards.add(path.name)
