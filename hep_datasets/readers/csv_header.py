@@ -54,7 +54,7 @@ def _trial(lines: list[str], delimiter: str, columns: tuple[str, ...] | None) ->
     ]
     first = next((i for i in wide if not _is_title(rows[i][0], rows[i + 1 : i + 2])), wide[0] if wide else 0)
     (cells, end), body = rows[first], [cells for cells, _ in rows[first + 1 :]]
-    if len(cells) > 1 and body and all(re.fullmatch("-+", cell) for cell in body[0]):  # a rule, or a row of no units
+    if len(cells) > 1 and body and all(re.fullmatch("-*", cell) for cell in body[0]):  # a rule, or a row of no units
         end, body = rows[first + 1][1], body[1:]
     is_text = not _numbers(cells) and not any(_numbers(above) > width / 2 for above, _ in rows[:first])
     if columns and not (cells == list(columns) or (is_text and _heads_numbers(cells, body))):

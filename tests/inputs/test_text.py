@@ -27,6 +27,7 @@ SAME = {
     "spaces": CLEAN.replace(",", " ,  ").replace("\n", " \n"),
     "no final line break": CLEAN.strip(),
     "a row of dashes": CLEAN.replace("q\n", "q\n-,-,-,-\n"),
+    "dashes under the numbers": CLEAN.replace("q\n", "q\n,-,-,-\n"),
     "NA": CLEAN.replace(",,", ",NA,"),
     "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(";")) for line in GERMAN.split()),
     "line break in a cell": CLEAN.replace("e,2", '"e,\nor so",2'),
