@@ -66,6 +66,7 @@ def _peak(pid: int) -> int:
 
 
 def rates(path: Path, *measures: str) -> dict[str, float]:
+    os.sync()  # so that reading does not share the cores with the build's writes
     found = last_json(sys.executable, HERE / "rates.py", *(word for name in measures for word in (name, path)))
     return dict(zip(measures, found, strict=True))
 

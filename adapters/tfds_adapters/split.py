@@ -1,9 +1,10 @@
 """Random access to a split: a sequence of row ranges in shards."""
 
+import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import cachetools
@@ -13,6 +14,7 @@ from tfds_adapters.codec import Codec
 from tfds_adapters.errors import Error, reading
 from tfds_adapters.examples import example_codec
 from tfds_adapters.formats.shard import Block, Shard, as_slice, is_remote, runs
+from tfds_adapters.gather import Gather
 from tfds_adapters.layout import Array, Batch, Layout, as_padded, rows_in
 from tfds_adapters.records import Records
 
@@ -65,6 +67,11 @@ class _Cache:
                 self._making.remove(key)
                 self._changed.notify_all()
 
+    def all_of(self, keys: Collection[Hashable]) -> dict[Hashable, Any] | None:
+        """The items, if it holds these and no others."""
+        with self._changed:
+            return {key: self._items[key] for key in keys} if len(self._items) == len(keys) else None
+
 
 def _block_bytes(block: Block) -> int:
     arrays = [block.data, block.starts, block.sizes] if isinstance(block, Records) else block.values()
@@ -84,12 +91,14 @@ class Split:
     def __init__(self, kind: type[Shard], spans: Sequence[Span], layout: Layout | None) -> None:
         self.kind, self.spans, self.layout = kind, list(spans), layout
         self.firsts = np.cumsum([0, *(span.take for span in spans)])
+        self._paths = {span.path for span in spans}
         self._codec = example_codec(layout) if layout else None
         self._forget()
 
     def _forget(self) -> None:
         self._shards, self._blocks = _Cache(SHARD_CACHE_BYTES, _shard_bytes), _Cache(BLOCK_CACHE_BYTES, _block_bytes)
         self._pid = os.getpid()
+        self._gather: Gather | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Split, (self.kind, self.spans, self.layout)
@@ -111,7 +120,11 @@ class Split:
     def columns(self, rows: Array, columns: Layout) -> Batch:
         """Some or all of the layout's columns."""
         assert self._codec
+        if len(rows) > 1 and (gather := self._gather) and (gathered := gather.read(rows)) is not None:
+            with contextlib.suppress(Error):  # it comes again below, with the file's name
+                return self._codec.decode([(gathered, np.arange(len(rows)))], columns)
         pieces = list(self._read(rows, columns))
+        self._join()
         if records := [(block, places) for places, _, block in pieces if isinstance(block, Records)]:
             with reading(_CommonPath([shard.path for _, shard, _ in pieces])):
                 if len({shard.layout is None for _, shard, _ in pieces}) > 1:
@@ -132,6 +145,14 @@ class Split:
             inner = self._shard(span).spans()
         cuts: Array = np.unique(inner.clip(span.skip, span.skip + span.take))
         return cuts + int(self.firsts[index] - span.skip)
+
+    def _join(self) -> None:
+        """Once every shard has been opened, and all fit the cache, they can be read as one."""
+        if self._gather or not self.kind.reads_single_rows or not (opened := self._shards.all_of(self._paths)):
+            return
+        if all(shard.frames is not None and shard.length for shard in opened.values()):
+            shards = [opened[span.path] for span in self.spans]
+            self._gather = Gather(shards, self.firsts, [span.skip for span in self.spans])
 
     def _read(self, rows: Array, columns: Layout | None) -> Iterator[tuple[Array, Shard, Block]]:
         """Pieces that together hold `rows`, each with the places in `rows` that it answers."""

@@ -290,3 +290,23 @@ def test_a_shard_that_shrinks_while_open_is_an_error_and_no_crash(make, tmp_path
     next(copy.glob("*test*")).write_bytes(b"")
     with pytest.raises(hep_datasets.Error, match="changed while"):
         source[-1]
+    with pytest.raises(hep_datasets.Error, match="changed while"):
+        source.read_batch([0, -1])
+
+
+@pytest.mark.parametrize("storage", ["padded", "ragged"])
+@pytest.mark.parametrize("name", ["tfrecord", "array_record"])
+def test_later_batches_across_shards_are_right_and_checked(make, expected, name, storage, tmp_path):
+    """Once a source has opened all its shards, it reads them as one."""
+    copy = Path(shutil.copytree(make(name, storage).data_dir, tmp_path / "copy"))
+    shards, rng = sorted(copy.glob("*train*")), np.random.default_rng(0)
+    assert len(shards) > 1
+    source = tfds.builder_from_directory(copy).as_data_source("train[300:]+train[:0]+train[7:400]")
+    wanted = part(expected["train"], np.r_[300 : len(expected["train"]["weight"]), 7:400])
+    for rows in (rng.permutation(len(source)), rng.permutation(len(source)), rng.integers(len(source), size=9)):
+        assert_same(flat(source.read_batch(rows)), part(wanted, rows))
+    with shards[-1].open("r+b") as file:
+        file.seek(500)
+        file.write(b"damage")
+    with pytest.raises(hep_datasets.Error, match=f"{shards[-1].name}: damaged"):
+        source.read_batch(range(len(source)))

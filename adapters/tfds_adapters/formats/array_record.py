@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_chunks import read_footer, records_of, write_footer
-from tfds_adapters.formats.riegeli_framing import SIMPLE, ChunkWriter, read_chunk, read_chunks
-from tfds_adapters.formats.shard import Block, BlockShard, Remember
+from tfds_adapters.formats.riegeli_framing import SIMPLE, ChunkWriter, gather_chunks, read_chunk, read_chunks
+from tfds_adapters.formats.shard import Block, BlockShard, Frames, Remember
 from tfds_adapters.layout import Array, Layout
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import copy, kernel
@@ -24,30 +25,34 @@ class ArrayRecordShard(BlockShard):
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)
         table = read_footer(self.data)
-        self._begins = table[:, 0].copy()
+        self._begins = np.append(table[:, 0], len(self.data))
         self.set_block_lengths(table[:, 2])
-        self._singles = bool((table[:, 2] == 1).all())
+        self.frames = self._begins if (table[:, 2] == 1).all() else None
 
     @property
     def footprint(self) -> int:
         return self._begins.nbytes + self.firsts.nbytes
 
     def spans(self) -> Array:
-        return self.even_spans() if self._singles else super().spans()
+        return super().spans() if self.frames is None else self.even_spans()
 
     def decode(self, block: int, columns: Layout | None) -> Records:
         return records_of(read_chunk(self.data, self._begins[block]))
 
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
-        if not self._singles:
+        if self.frames is None:
             yield from super().read(rows, columns, remember)
-            return
-        fields, contents = read_chunks(self.data, self._begins[rows])
-        sizes = fields[:, 2].copy()
-        if _all_plain(fields, contents.data, contents.starts, contents.sizes):
-            yield Records(contents.data, contents.starts + contents.sizes - sizes, sizes)
+        elif (records := _plain_records(*read_chunks(self.data, self._begins[rows]))) is not None:
+            yield records
         else:
             yield from super().read(rows, columns, lambda _, decode: decode())
+
+    @staticmethod
+    def gather(memory: Array, frames: Frames) -> Records | None:
+        try:
+            return _plain_records(*gather_chunks(memory, frames.origins, frames.file_sizes, frames.begins))
+        except Error:
+            return None
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
@@ -59,6 +64,13 @@ class ArrayRecordShard(BlockShard):
                 begins = writer.write_many(SIMPLE, 1, block.sizes, contents)
                 tables.append(np.stack([begins, block.sizes, np.ones_like(begins)], axis=1))
             write_footer(writer, np.concatenate(tables))
+
+
+def _plain_records(fields: Array, contents: Records) -> Records | None:
+    if not _all_plain(fields, contents.data, contents.starts, contents.sizes):
+        return None
+    sizes = fields[:, 2].copy()
+    return Records(contents.data, contents.starts + contents.sizes - sizes, sizes)
 
 
 @kernel

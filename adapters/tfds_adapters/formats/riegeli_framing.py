@@ -43,7 +43,12 @@ def read_header(file: Array, begin: int) -> Header:
 
 def read_chunks(file: Array, begins: Array) -> tuple[Array, Records]:
     """Kind, record count and decoded size of each chunk as three columns, and its data. Checks every hash."""
-    problem, begin, heads, data = _chunks(file, begins)
+    return gather_chunks(file, np.zeros_like(begins), np.full_like(begins, len(file)), begins)
+
+
+def gather_chunks(memory: Array, origins: Array, file_sizes: Array, begins: Array) -> tuple[Array, Records]:
+    """The same, where each chunk's file is a stretch of `memory`."""
+    problem, begin, heads, data = _chunks(memory, origins, file_sizes, begins)
     _complain(problem, begin)
     fields = np.stack([heads[:, 3] & 0xFF, heads[:, 3] >> 8, heads[:, 4]], axis=1)
     return fields, Records.packed(data, heads[:, 1].copy())
@@ -141,13 +146,13 @@ def _header(state: Array, file: Array, begin: int, head: Array) -> tuple[int, in
 
 
 @kernel
-def _chunks(file: Array, begins: Array) -> tuple[int, int, Array, Array]:
+def _chunks(memory: Array, origins: Array, file_sizes: Array, begins: Array) -> tuple[int, int, Array, Array]:
     state = new_state()
     heads = np.empty((len(begins), _CHUNK_HEAD // 8), np.int64)
     head = np.empty(_CHUNK_HEAD, np.uint8)
     total = 0
     for i in range(len(begins)):
-        begin = begins[i]
+        file, begin = memory[origins[i] : origins[i] + file_sizes[i]], begins[i]
         problem, end = _header(state, file, begin, head)
         if problem:
             return problem, begin, heads, head
@@ -163,6 +168,7 @@ def _chunks(file: Array, begins: Array) -> tuple[int, int, Array, Array]:
     data = np.empty(total, np.uint8)
     at = 0
     for i in range(len(begins)):
+        file = memory[origins[i] : origins[i] + file_sizes[i]]
         _extract(file, _after(begins[i], _CHUNK_HEAD), heads[i, 1], data, at)
         if heads[i, 2] != highway_hash(state, data, at, heads[i, 1]):
             return 4, begins[i], heads, head

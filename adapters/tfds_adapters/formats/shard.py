@@ -4,7 +4,7 @@ import abc
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,15 @@ from tfds_adapters.records import Records, in_blocks
 Block = Records | Batch
 Remember = Callable[[Hashable, Callable[[], Block]], Block]
 """A cache: returns the block under a key, calling the function if it does not have it."""
+
+
+class Frames(NamedTuple):
+    """For each row, where its file lies in memory, and where its frame lies in the file."""
+
+    origins: Array
+    file_sizes: Array
+    begins: Array
+    ends: Array
 
 
 class Shard(abc.ABC):
@@ -36,6 +45,8 @@ class Shard(abc.ABC):
     """The file's own columns, or None if it holds serialised records."""
     codec: Codec | None = None
     """For a file that stores its columns row by row. It gives those rows, and this decodes them."""
+    frames: Array | int | None = None
+    """For a file with a frame per record: where each begins and the last ends, or the one size that they all have."""
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         """`record_size`, where all records are known to have it, can spare a format its index."""
@@ -50,6 +61,11 @@ class Shard(abc.ABC):
     @abc.abstractmethod
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
         """The ascending `rows`, checked, in one or more pieces. A file with a layout gives `columns`."""
+
+    @staticmethod
+    def gather(memory: Array, frames: Frames) -> Records | None:
+        """The checked records in `frames` of any files of this format, or None if it takes `read` to get them."""
+        return None
 
     @abc.abstractmethod
     def spans(self) -> Array:

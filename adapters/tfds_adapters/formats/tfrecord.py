@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from tfds_adapters.errors import Error
-from tfds_adapters.formats.shard import Block, Remember, Shard
+from tfds_adapters.formats.shard import Block, Frames, Remember, Shard
 from tfds_adapters.layout import Array, Layout
 from tfds_adapters.native.crc32c import crc32c, crc32c_of_each
 from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
@@ -18,35 +18,40 @@ _HEAD, _FRAME = 12, 16
 class TfRecordShard(Shard):
     name = "tfrecord"
     reads_single_rows = True
+    frames: Array | int
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)
-        self._offsets: Array | None = None
         if record_size is None:
-            self._offsets = _index(self.data)
-            self.length, whole = len(self._offsets) - 1, int(self._offsets[-1])
+            self.frames = _index(self.data)
+            self.length, whole = len(self.frames) - 1, int(self.frames[-1])
         else:
-            self._stride = record_size + _FRAME
-            self.length = len(self.data) // self._stride
-            whole = self.length * self._stride
+            self.frames = record_size + _FRAME
+            self.length = len(self.data) // self.frames
+            whole = self.length * self.frames
         if whole != len(self.data):
             raise Error(f"damaged or truncated at byte {whole}")
 
     @property
     def footprint(self) -> int:
-        return 0 if self._offsets is None else self._offsets.nbytes
+        return 0 if isinstance(self.frames, int) else self.frames.nbytes
 
     def spans(self) -> Array:
         return self.even_spans()
 
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
-        if self._offsets is None:
-            starts, sizes = rows * self._stride + _HEAD, np.full(len(rows), self._stride - _FRAME)
+        if isinstance(self.frames, int):
+            starts, sizes = rows * self.frames + _HEAD, np.full(len(rows), self.frames - _FRAME)
         else:
-            starts, sizes = self._offsets[rows] + _HEAD, self._offsets[rows + 1] - self._offsets[rows] - _FRAME
+            starts, sizes = self.frames[rows] + _HEAD, self.frames[rows + 1] - self.frames[rows] - _FRAME
         if (bad := _first_damaged(self.data, starts, sizes)) >= 0:
             raise Error(f"damaged: record {rows[bad]} fails its checksum")
         yield Records(self.data, starts, sizes)
+
+    @staticmethod
+    def gather(memory: Array, frames: Frames) -> Records | None:
+        bad, starts, sizes = _gathered(memory, frames.origins, frames.begins, frames.ends)
+        return Records(memory, starts, sizes) if bad < 0 else None
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
@@ -99,6 +104,12 @@ def _first_damaged(data: Array, starts: Array, sizes: Array) -> int:
         ):
             return i
     return -1
+
+
+@kernel
+def _gathered(memory: Array, origins: Array, begins: Array, ends: Array) -> tuple[int, Array, Array]:
+    starts, sizes = origins + begins + _HEAD, ends - begins - _FRAME
+    return _first_damaged(memory, starts, sizes), starts, sizes
 
 
 SHARD = TfRecordShard
