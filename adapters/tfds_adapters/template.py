@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tfds_adapters.buffers import buffer
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array, Batch, Column, Layout, rows_in
 from tfds_adapters.native import varint
@@ -19,6 +20,7 @@ from tfds_adapters.records import Records
 
 RAW, VARINT, ZIGZAG, BIG_ENDIAN = range(4)
 _CODING, _SOURCE, _COUNT, _STRIDE, _WIDTH, _ITEM_SIZE, _ROW_BYTES, _TARGET, _COLUMN = range(9)
+_TILE = 16  # records decoded together, so that they stay in the nearest cache
 
 
 @dataclass(frozen=True)
@@ -105,7 +107,7 @@ class Template:
     def decode(self, pieces: Iterable[tuple[Records, Array]], rows: int, columns: Layout) -> Batch:
         """Each piece is some records and the rows that they become. Together they cover all `rows`."""
         runs, before = self._runs(columns)
-        arena = np.empty(rows * before[-1], np.uint8)
+        arena = buffer(rows * before[-1])
         for records, places in pieces:
             if not _decode(
                 records.data, records.starts, records.sizes, places, self.size, self._words, runs, rows, arena
@@ -131,34 +133,45 @@ def _decode(
     rows: int,
     arena: Array,
 ) -> bool:
+    if (sizes != size).any():
+        return False
     wrong = 0
-    for record in range(len(starts)):
-        if sizes[record] != size:
-            return False
+    for first in range(0, len(starts), _TILE):
+        stop = min(first + _TILE, len(starts))
         for word in range(len(words)):
-            wrong |= (load64(data, starts[record] + words[word, 0]) ^ words[word, 1]) & words[word, 2]
-    for run in range(len(runs)):
-        coding, count, stride, width = runs[run, _CODING], runs[run, _COUNT], runs[run, _STRIDE], runs[run, _WIDTH]
-        offset, item_size, row_bytes = runs[run, _SOURCE], runs[run, _ITEM_SIZE], runs[run, _ROW_BYTES]
-        column = rows * runs[run, _COLUMN] + runs[run, _TARGET]
-        for record in range(len(starts)):
-            source, target = starts[record] + offset, column + places[record] * row_bytes
-            if coding == RAW:
-                copy(arena, target, data, source, count * item_size)
-                continue
-            for _ in range(count):
-                value = 0
-                for digit in range(width):
-                    byte = int(np.int64(data[np.uint64(source + digit)]))
-                    value = value << 8 | byte if coding == BIG_ENDIAN else value | (byte & 0x7F) << (7 * digit & 63)
-                if coding == ZIGZAG:
-                    value = (value >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(value & 1)
-                if item_size == 8:
-                    store64(arena, target, value)
-                elif item_size == 4:
-                    store32(arena, target, value)
-                else:
-                    for place in range(item_size):
-                        arena[target + place] = value >> 8 * place
-                source, target = source + stride, target + item_size
+            at, constant, bits = words[word, 0], words[word, 1], words[word, 2]
+            for record in range(first, stop):
+                wrong |= (load64(data, starts[np.uint64(record)] + at) ^ constant) & bits
+        for run in range(len(runs)):
+            coding, count, stride, width = runs[run, _CODING], runs[run, _COUNT], runs[run, _STRIDE], runs[run, _WIDTH]
+            offset, item_size, row_bytes = runs[run, _SOURCE], runs[run, _ITEM_SIZE], runs[run, _ROW_BYTES]
+            column = rows * runs[run, _COLUMN] + runs[run, _TARGET]
+            for record in range(first, stop):
+                source, target = starts[np.uint64(record)] + offset, column + places[np.uint64(record)] * row_bytes
+                if coding == RAW:
+                    copy(arena, target, data, source, count * item_size)
+                    continue
+                for _ in range(count):
+                    _store(arena, target, item_size, _number(data, source, coding, width))
+                    source, target = source + stride, target + item_size
     return not wrong
+
+
+@kernel
+def _number(data: Array, at: int, coding: int, width: int) -> int:
+    value = 0
+    for digit in range(width):
+        byte = int(np.int64(data[np.uint64(at + digit)]))
+        value = value << 8 | byte if coding == BIG_ENDIAN else value | (byte & 0x7F) << (7 * digit & 63)
+    return (value >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(value & 1) if coding == ZIGZAG else value
+
+
+@kernel
+def _store(arena: Array, at: int, size: int, value: int) -> None:
+    if size == 8:
+        store64(arena, at, value)
+    elif size == 4:
+        store32(arena, at, value)
+    else:
+        for place in range(size):
+            arena[at + place] = value >> 8 * place

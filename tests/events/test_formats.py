@@ -310,3 +310,13 @@ def test_later_batches_across_shards_are_right_and_checked(make, expected, name,
         file.write(b"damage")
     with pytest.raises(hep_datasets.Error, match=f"{shards[-1].name}: damaged"):
         source.read_batch(range(len(source)))
+
+
+def test_any_kept_part_of_a_batch_survives_later_reads(make, expected):
+    """Large batches use their memory again."""
+    source, wanted = make().as_data_source("train"), expected["train"]["inputs/event"]
+    picks = np.random.default_rng(0).integers(len(source), size=(12, 5000))
+    keepers = [lambda values: values, lambda values: values[:].T.T, memoryview, np.from_dlpack] * 3
+    kept = [keep(source.read_batch(rows)["inputs"]["event"]) for keep, rows in zip(keepers, picks, strict=True)]
+    assert kept[0].base is not None
+    np.testing.assert_array_equal(np.stack([np.asarray(values) for values in kept]), wanted[picks])
