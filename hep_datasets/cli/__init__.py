@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from hep_datasets.cli.arguments import parser
+from hep_datasets.cli.arguments import parse
 from hep_datasets.messages import LOG, printable
 from tfds_adapters.errors import Error
 
@@ -21,7 +21,7 @@ def run() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = parser().parse_args(argv)
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     module, _, function = arguments.command.partition(":")
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("warning: %(message)s"))

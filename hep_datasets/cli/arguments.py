@@ -1,6 +1,7 @@
 """Every command's arguments and help."""
 
 import argparse
+from collections.abc import Sequence
 from typing import Any
 
 from tfds_adapters.formats import BUILT_IN
@@ -20,7 +21,7 @@ def number(text: str) -> float:
 
 def _command(commands: Any, name: str, target: str, summary: str) -> argparse.ArgumentParser:
     command: argparse.ArgumentParser = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-    command.set_defaults(command=target)
+    command.set_defaults(command=target, parser=command)
     return command
 
 
@@ -71,7 +72,7 @@ def _storage(command: argparse.ArgumentParser, *, required: bool) -> None:
     command.add_argument("--naming", choices=TEMPLATES, help="default: suffix for parquet, root and avro, else infix")
 
 
-def parser() -> argparse.ArgumentParser:
+def _parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser("hep-datasets", description="From particle-physics event files to training data.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
 
@@ -124,3 +125,13 @@ def parser() -> argparse.ArgumentParser:
 
     _reader(_command(commands, "reader", "reader:read", "read a file with the flags of MLaaS4HEP's reader"))
     return top
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Flags may stand between files, which argparse allows only in a parser without subcommands."""
+    top = _parser()
+    arguments, left_over = top.parse_known_args(words)
+    if words[0].startswith("-"):
+        top.error(f"unrecognized arguments: {words[0]}; flags go after the command")
+    command: argparse.ArgumentParser = arguments.parser
+    return command.parse_intermixed_args(words[1:]) if left_over else arguments

@@ -194,3 +194,16 @@ def test_what_a_preprocessing_file_loads_is_in_the_fingerprint():
         builders.append(build(recipe, preproc="p.py"))
         assert stored(builders[-1])["inputs/features"].tolist() == [[factor]]
     assert builders[0].data_dir == builders[2].data_dir
+
+
+def test_flags_may_stand_between_files():
+    together = command("build", "a.root", "b.root", "--workers", 1)
+    between = command("build", "a.root", "--workers", 1, "b.root")
+    assert (between.returncode, between.stdout) == (0, together.stdout)
+    assert (
+        command("inspect", "a.root", "--json", "Jet_*").stdout == command("inspect", "a.root", "Jet_*", "--json").stdout
+    )
+    for words in (["build", "a.root", "--wrokers", "1"], ["--json", "inspect", "a.root"]):
+        done = command(*words)
+        assert done.returncode == 2
+        assert "unrecognized arguments: --" in done.stderr
