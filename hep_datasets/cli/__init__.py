@@ -4,7 +4,9 @@ import gc
 import importlib
 import logging
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 from hep_datasets.cli.arguments import parse
@@ -15,9 +17,18 @@ from tfds_adapters.errors import Error
 def run() -> None:
     """The console script. It leaves without taking the libraries apart, which takes longer than a small build."""
     gc.set_threshold(200_000)  # imports make a million objects and no garbage
+    sys.unraisablehook = _keep_ctrl_c
     status = main()
     gc.freeze()
     sys.exit(status)
+
+
+def _keep_ctrl_c(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, of which every import runs one. This sends it again."""
+    if lost.exc_type is KeyboardInterrupt:
+        threading.Timer(0.05, os.kill, (os.getpid(), signal.SIGINT)).start()
+    else:
+        sys.__unraisablehook__(lost)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

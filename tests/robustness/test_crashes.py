@@ -1,7 +1,6 @@
 """Builds that are killed, starved of disk or run twice at once."""
 
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -21,7 +20,6 @@ from support import (
     build,
     command,
     contents,
-    process,
     python,
     record_of,
     stored,
@@ -31,7 +29,9 @@ from support import (
 )
 
 SMALL_TASKS = "from hep_datasets.building import first_pass; first_pass.TASK_BYTES = (400_000, 400_000)\n"
-MAIN = SMALL_TASKS + "from hep_datasets.cli import run; run()"
+# A test run that a shell started in the background ignores Ctrl-C, and so would its children.
+HEARS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+MAIN = "from hep_datasets.cli import run; run()"
 # Forks a build for each point, which kills itself just before its n-th change to the file system.
 KILLER = f"""{SMALL_TASKS}
 import json, os, signal, sys
@@ -74,8 +74,8 @@ def folder_in(data_dir):
     return found
 
 
-def start(*arguments, **options):
-    words = [sys.executable, "-c", MAIN, "build", *map(str, arguments)]
+def start(*arguments, before="", **options):
+    words = [sys.executable, "-c", HEARS_CTRL_C + SMALL_TASKS + before + MAIN, "build", *map(str, arguments)]
     return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 
@@ -116,13 +116,27 @@ def test_a_pool_that_is_interrupted(recipe, undisturbed, victim):
     assert contents(folder_in("data")) == undisturbed
 
 
+def test_ctrl_c_inside_a_finaliser_is_not_lost(recipe):
+    at_a_bad_moment = """
+import sys
+class Finaliser:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+sys.addaudithook(lambda event, given: event == "import" and given[0] == "tensorflow_datasets" and Finaliser())
+"""
+    running = start(recipe, before=at_a_bad_moment)
+    _, errors = running.communicate(timeout=60)
+    assert (running.returncode, "Traceback" in errors) == (130, False)
+
+
 def test_a_full_disk():
     """A limit on file size fails writes as a full disk does. Here pass 1 fits, and the padded shard does not."""
     write_root("a.root", toy_events(3000))
     Path("r.yaml").write_text("{files: a.root, inputs: {jets: {objects: [Jet_pt], length: 500}}}")
     expected = contents(build("r.yaml", data_dir="other").data_dir)
-    done = process("build", "r.yaml", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2))
-    assert (done.returncode, "free some space and run the same command" in done.stderr) == (1, True)
+    running = start("r.yaml", before="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2)\n")
+    _, errors = running.communicate(timeout=300)
+    assert (running.returncode, "free some space and run the same command" in errors) == (1, True)
     resumed = command("build", "r.yaml").stderr
     assert ("Pass 1:   0%" in resumed, "Pass 2:   0%" in resumed) == (False, True)
     assert contents(folder_in("data")) == expected
