@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hep_datasets.expressions.syntax import branches_in, dependencies
+from hep_datasets.expressions.syntax import branches_in, dependencies, names_in
 from hep_datasets.planning import targets
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.frozen import expressions_of, frozen_groups, merged_definitions
@@ -99,9 +99,11 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
             ragged=recipe.storage == "ragged",
             notes=checker.notes(),
         )
-        # Unused definitions are checked too, but what they read is not read.
-        for text in () if frozen else recipe.define.values():
-            checker.scope(text, may_lack=True).value(text)
+        # Unused definitions are checked too, but what they read is not read. Checking one checks those it rests on.
+        inner = {name for text in recipe.define.values() for name in names_in(text)}
+        for name, text in recipe.define.items():
+            if not frozen and name not in inner:
+                checker.scope(text, may_lack=True).value(text)
         return plan
 
 

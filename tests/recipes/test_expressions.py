@@ -124,6 +124,12 @@ def test_the_deepest_expression_and_a_long_chain_of_definitions_work(file):
     assert found["observers/d1199"].tolist() == [1392, 1389, 1390]
 
 
+@pytest.mark.parametrize("wrong", ["mett", "met[0]"])
+def test_an_unused_definition_is_blamed_and_not_its_user(file, wrong):
+    with pytest.raises(hep_datasets.Error, match=r"define\.inner: "):
+        build({"files": file, "branches": "met", "define": {"outer": "inner + 1", "inner": wrong}})
+
+
 def test_a_cycle_is_named(file):
     with pytest.raises(hep_datasets.Error, match=r"define: .*cycle: (a -> b -> a|b -> a -> b)"):
         build({"files": file, "define": {"a": "b + 1", "b": "a + 1"}})
