@@ -25,7 +25,7 @@ def adapter(name):
 
 
 def streamed(name, path):
-    return list(adapter(name).make_tf_data(str(path)).as_numpy_iterator())
+    return [record for batch in adapter(name).make_tf_data(str(path)).batch(1000) for record in batch.numpy()]
 
 
 def through_array_record(path):
@@ -187,6 +187,7 @@ def test_field_names_are_legal_and_reversible():
     assert Column("inputs/jets_mask", "bool").field == "inputs__jets_mask"
 
 
+@pytest.mark.stress
 def test_checksums_without_vector_or_crc_instructions(tmp_path, monkeypatch):
     monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))

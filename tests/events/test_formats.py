@@ -220,6 +220,7 @@ def test_sources_work_after_fork_and_spawn(make, expected):
     assert eval(python(code)) == [wanted] * 6
 
 
+@pytest.mark.stress
 def test_5000_shards_under_256_descriptors():
     """Copies of one shard stand for the many, so that the test need not write 30,000."""
     write_root("a.root", {"event": np.arange(2), "x": [1.0, 2.0]})

@@ -32,6 +32,7 @@ def test_branches_agree_with_uproot(shared):
     assert found["NJet"]["collection"] == found["Jet_Px"]["collection"] == "Jet"
 
 
+@pytest.mark.stress
 def test_every_tree_is_shown_and_unusable_branches_say_why(shared):
     path = shared / "samples/root/uproot-issue-951.root"
     file, trees = uproot.open(path), inspected(path)["trees"]

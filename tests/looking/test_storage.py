@@ -82,6 +82,7 @@ def test_a_ttree_shows_its_baskets():
     assert [column["name"] for column in storage_of("a.root", "MET*")["column_details"]] == ["MET_pt"]
 
 
+@pytest.mark.stress
 def test_every_public_root_file_adds_up(shared):
     for path in sorted((shared / "samples/root").glob("*.root")):
         if path.name != "uproot-histograms.root":

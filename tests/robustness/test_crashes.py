@@ -28,6 +28,8 @@ from support import (
     write_root,
 )
 
+pytestmark = pytest.mark.stress
+
 SMALL_TASKS = "from hep_datasets.building import first_pass; first_pass.TASK_BYTES = (400_000, 400_000)\n"
 # A test run that a shell started in the background ignores Ctrl-C, and so would its children.
 HEARS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"

@@ -3,7 +3,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 
+
+@pytest.mark.stress
 def test_parsers_survive_mutated_input():
     script = Path(__file__).with_name("mutations.py")
     done = subprocess.run([sys.executable, script, "300"], capture_output=True, text=True, timeout=500)

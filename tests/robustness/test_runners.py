@@ -16,6 +16,8 @@ import hep_datasets
 from hep_datasets.building import first_pass
 from support import build, command, contents, wait_for
 
+pytestmark = pytest.mark.stress
+
 
 @pytest.fixture(autouse=True)
 def _small_tasks(monkeypatch):
