@@ -40,7 +40,9 @@ def tf_examples(folder: str) -> Epoch:
 def _epochs(folder: str, **options: Any) -> Epoch:
     """A format that caches decoded blocks gets a new source each epoch, so that none is still in memory."""
     kept = _source(folder)
-    return lambda: hep_datasets.batches(kept if kept.rows.kind.reads_single_rows else _source(folder), BATCH, **options)
+    return lambda: hep_datasets.batches(
+        kept if kept.rows.kind.reads_single_rows else _source(folder), BATCH, **options
+    )
 
 
 def shuffled(folder: str) -> Epoch:
@@ -62,7 +64,10 @@ def host_padding(folder: str) -> Epoch:
     import jax
 
     epoch = shuffled(folder)
-    return lambda: (batch | {"inputs": jax.block_until_ready(jax.device_put(batch["inputs"]))} for batch in epoch())
+    return lambda: (
+        batch | {"inputs": jax.block_until_ready(jax.device_put(batch["inputs"]))}
+        for batch in epoch()
+    )
 
 
 def device_padding(folder: str) -> Epoch:
@@ -106,8 +111,12 @@ def usual_reader(path: str) -> int:
             ".root": lambda: len(uproot.open(path, array_cache=None)["Events"].arrays()),
             ".parquet": lambda: len(pyarrow.parquet.read_table(path, use_threads=False)),
             ".avro": lambda: sum(1 for _ in fastavro.reader(file)),
-            ".csv": lambda: len(pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False))),
-            ".jsonl": lambda: len(pyarrow.json.read_json(path, pyarrow.json.ReadOptions(use_threads=False))),
+            ".csv": lambda: len(
+                pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False))
+            ),
+            ".jsonl": lambda: len(
+                pyarrow.json.read_json(path, pyarrow.json.ReadOptions(use_threads=False))
+            ),
         }
         return readers[Path(path).suffix]()
 
@@ -115,11 +124,19 @@ def usual_reader(path: str) -> int:
 def measure(name: str, path: str) -> float:
     function = globals()[name]
     if function in (our_reader, usual_reader):
-        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # pyarrow uses threads even when told not to
+        os.sched_setaffinity(
+            0, {min(os.sched_getaffinity(0))}
+        )  # pyarrow uses threads even when told not to
         return _best_of(5, lambda: function(path))  # each takes a fraction of a second
     epoch = function(path)
-    return _best_of(2, lambda: sum(batch["origin"]["entry"].shape[0] for batch in epoch()))  # as the baselines do
+    return _best_of(
+        2, lambda: sum(batch["origin"]["entry"].shape[0] for batch in epoch())
+    )  # as the baselines do
 
 
 if __name__ == "__main__":
-    print(json.dumps([measure(name, path) for name, path in zip(sys.argv[1::2], sys.argv[2::2], strict=True)]))
+    print(
+        json.dumps(
+            [measure(name, path) for name, path in zip(sys.argv[1::2], sys.argv[2::2], strict=True)]
+        )
+    )

@@ -35,7 +35,10 @@ class Built:
 
 def last_json(*words: Any) -> Any:
     done = subprocess.run(
-        list(map(str, words)), capture_output=True, text=True, env=os.environ | {"NO_GCE_CHECK": "true"}
+        list(map(str, words)),
+        capture_output=True,
+        text=True,
+        env=os.environ | {"NO_GCE_CHECK": "true"},
     )
     if done.returncode:
         sys.exit(f"{words} failed:\n{done.stderr[-3000:]}")
@@ -46,13 +49,27 @@ def build(recipe: Path, *flags: str, watch: bool = False) -> Built:
     """From the start of `hep-datasets build` to its exit, into an empty data directory."""
     shutil.rmtree(DATA, ignore_errors=True)
     os.sync()  # so that this build does not pay for the last one's writes
-    words = [Path(sys.executable).with_name("hep-datasets"), "build", recipe, "--data-dir", DATA, *flags]
+    words = [
+        Path(sys.executable).with_name("hep-datasets"),
+        "build",
+        recipe,
+        "--data-dir",
+        DATA,
+        *flags,
+    ]
     start, peak, scratch = time.perf_counter(), 0, 0
-    with psutil.Popen(list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as running:
+    with psutil.Popen(
+        list(map(str, words)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as running:
         while watch and running.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):
-                peak = max(peak, *(_peak(process.pid) for process in (running, *running.children())))
-                scratch = max(scratch, sum(path.stat().st_size for path in DATA.glob("*/*/incomplete/*.spill")))
+                peak = max(
+                    peak, *(_peak(process.pid) for process in (running, *running.children()))
+                )
+                scratch = max(
+                    scratch,
+                    sum(path.stat().st_size for path in DATA.glob("*/*/incomplete/*.spill")),
+                )
             time.sleep(0.2)
         folder = running.communicate()[0].strip()
     if running.returncode:
@@ -67,19 +84,32 @@ def _peak(pid: int) -> int:
 
 def rates(path: Path, *measures: str) -> dict[str, float]:
     os.sync()  # so that reading does not share the cores with the build's writes
-    found = last_json(sys.executable, HERE / "rates.py", *(word for name in measures for word in (name, path)))
+    found = last_json(
+        sys.executable, HERE / "rates.py", *(word for name in measures for word in (name, path))
+    )
     return dict(zip(measures, found, strict=True))
 
 
 def baselines(workload: Workload) -> dict[str, float]:
     """On the workload's first file. They handle one example at a time, so a part of it gives their rates."""
-    options = ["--branches", BRANCHES, "--events", 100_000] if workload.keys else ["--events", 20_000]
-    found: dict[str, float] = last_json(sys.executable, SHARED / "benchmark/baselines.py", workload.files[0], *options)
+    options = (
+        ["--branches", BRANCHES, "--events", 100_000] if workload.keys else ["--events", 20_000]
+    )
+    found: dict[str, float] = last_json(
+        sys.executable, SHARED / "benchmark/baselines.py", workload.files[0], *options
+    )
     return found
 
 
 def peers(workload: Workload) -> dict[str, float]:
-    root = ["micromamba", "run", "--prefix", TOOLS / "root", "python", HERE / "peers/root_loader.py"]
+    root = [
+        "micromamba",
+        "run",
+        "--prefix",
+        TOOLS / "root",
+        "python",
+        HERE / "peers/root_loader.py",
+    ]
     weaver = [TOOLS / "weaver/bin/python", HERE / "peers/weaver_loader.py"]
     # An even number of files, because weaver gives each worker whole ones.
     return {

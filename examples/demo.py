@@ -10,6 +10,8 @@ for name, values in batch["inputs"].items():
     print(f"inputs/{name}: {values.dtype}{list(values.shape)}")
 
 specs = hep_datasets.Specs.load(info.data_dir)
-print(f"\nThe first event is {info.features['label'].int2str(batch['label'][0])}. Its jets, in physical units:")
+print(
+    f"\nThe first event is {info.features['label'].int2str(batch['label'][0])}. Its jets, in physical units:"
+)
 print(specs.columns("jets"))
 print(specs.inverse(batch["inputs"])["jets"][0][batch["inputs"]["jets_mask"][0]].round(2))

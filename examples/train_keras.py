@@ -9,7 +9,8 @@ train, test = tfds.load("hep_events", split=["train", "test"], batch_size=256, a
 
 keras.utils.set_random_seed(0)
 inputs = {
-    name: keras.Input(spec.shape[1:], dtype=spec.dtype.name, name=name) for name, spec in train.element_spec[0].items()
+    name: keras.Input(spec.shape[1:], dtype=spec.dtype.name, name=name)
+    for name, spec in train.element_spec[0].items()
 }
 summaries = [inputs["event"] * keras.ops.cast(inputs["event_mask"], "float32")]
 for group in ("jets", "muons"):

@@ -26,7 +26,9 @@ def main() -> None:
         torch.nn.functional.cross_entropy(logits(batch["inputs"]), batch["label"]).backward()
         optimizer.step()
 
-    test = torch.utils.data.DataLoader(hep_datasets.batches(sources["test"], 1024, seed=None), batch_size=None)
+    test = torch.utils.data.DataLoader(
+        hep_datasets.batches(sources["test"], 1024, seed=None), batch_size=None
+    )
     right = torch.cat([logits(batch["inputs"]).argmax(dim=1) == batch["label"] for batch in test])
     print(f"test accuracy: {right.float().mean():.3f}")
 

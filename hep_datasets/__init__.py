@@ -14,7 +14,12 @@ if TYPE_CHECKING:
     from hep_datasets.training import batches
 
 __all__ = ["Error", "Specs", "batches", "device_batches", "stream"]
-_MODULES = {"Specs": "specs", "batches": "training", "device_batches": "device", "stream": "streaming"}
+_MODULES = {
+    "Specs": "specs",
+    "batches": "training",
+    "device_batches": "device",
+    "stream": "streaming",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -24,4 +29,6 @@ def __getattr__(name: str) -> Any:
 
 
 # Deferred, because build workers and `--help` need this package and must not pay for TFDS.
-wrapt.register_post_import_hook(lambda _: importlib.import_module(f"{__name__}.builder"), "tensorflow_datasets")
+wrapt.register_post_import_hook(
+    lambda _: importlib.import_module(f"{__name__}.builder"), "tensorflow_datasets"
+)

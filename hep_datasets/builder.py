@@ -57,19 +57,33 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
     """
 
     VERSION = tfds.core.Version(VERSION)
-    BUILDER_CONFIGS = (HepEventsConfig(name=_DEMO, description="A toy simulation of two classes of events."),)
+    BUILDER_CONFIGS = (
+        HepEventsConfig(name=_DEMO, description="A toy simulation of two classes of events."),
+    )
 
-    def __init__(self, *, data_dir: Any = None, config: Any = None, version: Any = None, **arguments: Any) -> None:
+    def __init__(
+        self, *, data_dir: Any = None, config: Any = None, version: Any = None, **arguments: Any
+    ) -> None:
         from hep_datasets import catalog
 
         if unknown := next((name for name in arguments if name not in _ARGUMENTS), None):
-            raise Error(f"hep_events takes no argument {unknown!r}.{suggestion(unknown, _ARGUMENTS)}")
-        given = {name: value for name in _ARGUMENTS if (value := getattr(config, name, None)) is not None}
-        self._config = HepEventsConfig(**given | {k: v for k, v in arguments.items() if v is not None})
+            raise Error(
+                f"hep_events takes no argument {unknown!r}.{suggestion(unknown, _ARGUMENTS)}"
+            )
+        given = {
+            name: value for name in _ARGUMENTS if (value := getattr(config, name, None)) is not None
+        }
+        self._config = HepEventsConfig(
+            **given | {k: v for k, v in arguments.items() if v is not None}
+        )
         self._root = catalog.data_directory(data_dir)
         self._request: Request | None = None
         name = getattr(config, "name", config)
-        if self._config.recipe is None and self._config.files is None and (found := self._look_up(name)):
+        if (
+            self._config.recipe is None
+            and self._config.files is None
+            and (found := self._look_up(name))
+        ):
             self._settle(found, version)
         else:
             self._ask_for(self._inputs(name), version)
@@ -87,9 +101,18 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
             return None
         if not build:
             raise catalog.not_found(self._root, name, None if injected else file_format)
-        if stray := [key for key in _ARGUMENTS if getattr(self._config, key) and key not in ("file_format", "workers")]:
-            raise Error(f"{', '.join(stray)} cannot change the stored build {name!r}; give its recipe to build anew")
-        print(f"hep_events/{name}: using {build.directory}, built {build.record.created[:19]} UTC", file=sys.stderr)
+        if stray := [
+            key
+            for key in _ARGUMENTS
+            if getattr(self._config, key) and key not in ("file_format", "workers")
+        ]:
+            raise Error(
+                f"{', '.join(stray)} cannot change the stored build {name!r}; give its recipe to build anew"
+            )
+        print(
+            f"hep_events/{name}: using {build.directory}, built {build.record.created[:19]} UTC",
+            file=sys.stderr,
+        )
         self._config.file_format = build.file_format
         return build.directory.parent.name
 
@@ -100,9 +123,16 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         config = self._config
         recipe = demo_recipe() if config.recipe is None and config.files is None else config.recipe
         # `tfds build` passes the demo's name whenever it is given none.
-        overrides = {"name": name if name and name != _DEMO else None, "files": config.files, "tree": config.tree}
+        overrides = {
+            "name": name if name and name != _DEMO else None,
+            "files": config.files,
+            "tree": config.tree,
+        }
         return Inputs.of(
-            load_recipe(recipe, specs=config.specs, **overrides), self._root, config.max_events, config.preproc
+            load_recipe(recipe, specs=config.specs, **overrides),
+            self._root,
+            config.max_events,
+            config.preproc,
         )
 
     def _ask_for(self, inputs: "Inputs", version: Any = None, **limits: int | None) -> None:
@@ -110,7 +140,9 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
         config = self._config
         counted("workers", config.workers)
-        self._request = Request(inputs, Storage.of(config.file_format, config.naming, config.shard_size, **limits))
+        self._request = Request(
+            inputs, Storage.of(config.file_format, config.naming, config.shard_size, **limits)
+        )
         config.file_format = self._request.storage.file_format
         self._settle(self._request.config_name, version)
 
@@ -123,10 +155,17 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         directory = self._root / self.name / config_name / str(self.VERSION)
         self._record = Record.load(directory) if (directory / FILE_NAME).exists() else None
         config = HepEventsConfig(name=config_name)
-        super().__init__(data_dir=self._root, config=config, version=version, file_format=self._config.file_format)
+        super().__init__(
+            data_dir=self._root,
+            config=config,
+            version=version,
+            file_format=self._config.file_format,
+        )
 
     def __getstate__(self) -> dict[str, Any]:
-        config = dataclasses.replace(self._config, name=self.builder_config.name, scheduler=None, preproc=None)
+        config = dataclasses.replace(
+            self._config, name=self.builder_config.name, scheduler=None, preproc=None
+        )
         return {"_config": config, "_root": self._root, "_request": self._request}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -155,12 +194,20 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         return Specs.load(self.data_dir)
 
     def download_and_prepare(
-        self, *, download_dir: Any = None, download_config: Any = None, file_format: Any = None, permissions: Any = None
+        self,
+        *,
+        download_dir: Any = None,
+        download_config: Any = None,
+        file_format: Any = None,
+        permissions: Any = None,
     ) -> None:
         """Builds the dataset unless this very build exists. Arguments that change what is stored move `data_dir`."""
         config = download_config or tfds.download.DownloadConfig()
         replace = config.download_mode.overwrite_dataset
-        limits = {"num_shards": config.num_shards, "max_examples_per_split": config.max_examples_per_split}
+        limits = {
+            "num_shards": config.num_shards,
+            "max_examples_per_split": config.max_examples_per_split,
+        }
         file_format = getattr(file_format, "value", file_format) or self._config.file_format
         if not self._request:
             if replace or any(limits.values()) or file_format != self._config.file_format:
@@ -216,11 +263,15 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         if not self._record and self.is_prepared():
             self._settle(self.builder_config.name)
         if not self._record:
-            raise Error(f"{os.fspath(self.data_dir)}: not built yet; call download_and_prepare() first")
+            raise Error(
+                f"{os.fspath(self.data_dir)}: not built yet; call download_and_prepare() first"
+            )
         asked = list(split.values()) if isinstance(split, dict) else split
         for name, reason in self._record.empty_splits.items():
             if re.search(rf"\b{name}\b", str(asked)):
-                raise Error(f"{self.data_dir}: the split {name} is empty and was left out: {reason}")
+                raise Error(
+                    f"{self.data_dir}: the split {name} is empty and was left out: {reason}"
+                )
 
 
 def describe(request: "Request", contents: "Contents", directory: Path) -> None:
@@ -231,17 +282,23 @@ def describe(request: "Request", contents: "Contents", directory: Path) -> None:
     storage, names = request.storage, {column.name for column in contents.layout}
     weights = [name for name in ("train_weight", "weight") if name in names]
     info = tfds.core.DatasetInfo(
-        builder=tfds.core.DatasetIdentity(DATASET, HepEvents.VERSION, str(directory), __name__, request.config_name),
+        builder=tfds.core.DatasetIdentity(
+            DATASET, HepEvents.VERSION, str(directory), __name__, request.config_name
+        ),
         description="\n".join([_DESCRIPTION, "", *contents.outline]),
         features=features_of(contents.layout, contents.class_names),
         supervised_keys=("inputs", "label", *weights[:1]) if "label" in names else None,
     )
     info.set_file_format(storage.file_format)
-    files = tfds.core.ShardedFileTemplate(directory, template(storage.naming), DATASET, None, storage.file_format)
+    files = tfds.core.ShardedFileTemplate(
+        directory, template(storage.naming), DATASET, None, storage.file_format
+    )
     splits = []
     for split in dict.fromkeys(shard.split for shard in contents.shards):
         own = [shard for shard in contents.shards if shard.split == split]
-        splits.append(tfds.core.SplitInfo(split, [s.events for s in own], sum(s.nbytes for s in own), files))
+        splits.append(
+            tfds.core.SplitInfo(split, [s.events for s in own], sum(s.nbytes for s in own), files)
+        )
     info.set_splits(tfds.core.SplitDict(splits))
     info.write_to_directory(directory)
 

@@ -23,7 +23,11 @@ class Build:
     def at(cls, directory: Path) -> "Build":
         record = Record.load(directory)
         with reading(directory / "dataset_info.json"):
-            return cls(directory, record, json.loads((directory / "dataset_info.json").read_bytes())["fileFormat"])
+            return cls(
+                directory,
+                record,
+                json.loads((directory / "dataset_info.json").read_bytes())["fileFormat"],
+            )
 
     @property
     def nbytes(self) -> int:
@@ -53,20 +57,34 @@ def builds(data_dir: Path, name: str | None = None) -> list[Build]:
     return sorted(found, key=lambda build: build.record.created)
 
 
-def newest(data_dir: Path, name: str, file_format: str | None = None, *, preferred: bool = False) -> Build | None:
+def newest(
+    data_dir: Path, name: str, file_format: str | None = None, *, preferred: bool = False
+) -> Build | None:
     """The newest whole build of a name. A `preferred` format only chooses among builds of the very same events."""
-    found = [b for b in builds(data_dir, name) if not b.record.partial or b.directory.parent.name == name]
+    found = [
+        b for b in builds(data_dir, name) if not b.record.partial or b.directory.parent.name == name
+    ]
     if found and preferred:
-        same = [build for build in found if build.file_format == file_format and _same_events(build, found[-1])]
+        same = [
+            build
+            for build in found
+            if build.file_format == file_format and _same_events(build, found[-1])
+        ]
         return (same or found)[-1]
-    return next((build for build in reversed(found) if file_format in (None, build.file_format)), None)
+    return next(
+        (build for build in reversed(found) if file_format in (None, build.file_format)), None
+    )
 
 
 def reused(directory: Path) -> Path:
     """Looks over a build that is asked for again."""
     stored = manifest.manifest_in(directory)
-    if lost := sorted((stored.checksums if stored else {}).keys() - {path.name for path in directory.iterdir()}):
-        raise Error(f"{directory}: it has lost {listing(lost)}; remove the folder, and build it again")
+    if lost := sorted(
+        (stored.checksums if stored else {}).keys() - {path.name for path in directory.iterdir()}
+    ):
+        raise Error(
+            f"{directory}: it has lost {listing(lost)}; remove the folder, and build it again"
+        )
     with contextlib.suppress(Error):  # another build's damage is no reason to stop
         own = Build.at(directory)
         latest = None if own.record.partial else newest(directory.parents[2], own.record.name)
@@ -79,7 +97,10 @@ def reused(directory: Path) -> Path:
 
 
 def _same_events(first: Build, second: Build) -> bool:
-    same_inputs = (first.record.recipe, first.record.files) == (second.record.recipe, second.record.files)
+    same_inputs = (first.record.recipe, first.record.files) == (
+        second.record.recipe,
+        second.record.files,
+    )
     return same_inputs and _specs(first) == _specs(second)
 
 
@@ -93,7 +114,8 @@ def not_found(data_dir: Path, name: str, file_format: str | None = None) -> Erro
     message = f"no finished build called {name!r}{f' in {file_format}' if file_format else ''} in {data_dir}."
     if same_name:
         others = listing(
-            f"{b.directory.parent.name} ({'partial' if b.record.partial else b.file_format})" for b in same_name
+            f"{b.directory.parent.name} ({'partial' if b.record.partial else b.file_format})"
+            for b in same_name
         )
         return Error(f"{message} These can be named in full: {others}")
     return Error(message + suggestion(name, [build.record.name for build in known]))
@@ -102,7 +124,10 @@ def not_found(data_dir: Path, name: str, file_format: str | None = None) -> Erro
 def dataset_directory(dataset: str, data_dir: str | None) -> Path:
     """The folder that a command means by a directory or a name."""
     path = Path(dataset).expanduser()
-    for info in (path / "dataset_info.json", *sorted(path.glob("[0-9]*.*.*/dataset_info.json"), reverse=True)):
+    for info in (
+        path / "dataset_info.json",
+        *sorted(path.glob("[0-9]*.*.*/dataset_info.json"), reverse=True),
+    ):
         if info.is_file():
             return info.parent
     name, root = dataset.removeprefix(f"{DATASET}/"), data_directory(data_dir)

@@ -20,7 +20,9 @@ try:
     import jax
     import jax.numpy as jnp
 except ImportError:
-    raise Error("device_batches needs JAX; install the build of jax that fits your accelerator") from None
+    raise Error(
+        "device_batches needs JAX; install the build of jax that fits your accelerator"
+    ) from None
 
 _READ_BYTES = 16_000_000
 _HOST_BUDGET = 2_000_000_000
@@ -55,12 +57,18 @@ class DeviceBatches:
         specs = Specs.load(source.dataset_info.data_dir)
         names = {column.name for column in source.columns}
         # A fill in a vector is a masked value that is not padding, so such a group goes over whole.
-        plain = [g for g in specs.groups if g.kind == "objects" or all(f.fill is None for f in g.features)]
+        plain = [
+            g
+            for g in specs.groups
+            if g.kind == "objects" or all(f.fill is None for f in g.features)
+        ]
         pairs = [group.stored(ragged=True) for group in plain]
         self._groups = [values for values, mask in pairs if {values.name, mask.name} <= names]
         self._class_labels = bool(specs.classes)
         sample = self._unpadded([np.arange(min(_SAMPLE, len(source)))])
-        event_bytes = 1.1 * sum(array.nbytes for array in sample.values()) / max(1, min(_SAMPLE, len(source)))
+        event_bytes = (
+            1.1 * sum(array.nbytes for array in sample.values()) / max(1, min(_SAMPLE, len(source)))
+        )
         budget = min(budget, _MOST_ITEMS * 4)
         self.resident = event_bytes * len(source) <= budget
         self._steps_per_block = max(1, int(budget / 2 / max(1, event_bytes) / epochs.batch_size))
@@ -78,9 +86,14 @@ class DeviceBatches:
             yield from (self._batch(self._whole, self._epochs.rows(index)) for index in steps)
             return
         for first in steps[:: self._steps_per_block]:
-            wanted = [self._epochs.rows(index) for index in range(first, min(first + self._steps_per_block, len(self)))]
+            wanted = [
+                self._epochs.rows(index)
+                for index in range(first, min(first + self._steps_per_block, len(self)))
+            ]
             block = self._sent(wanted, rounded=True)
-            for start, stop in itertools.pairwise(offsets_of(np.array([len(rows) for rows in wanted])).tolist()):
+            for start, stop in itertools.pairwise(
+                offsets_of(np.array([len(rows) for rows in wanted])).tolist()
+            ):
                 yield self._batch(block, np.arange(start, stop))
 
     @functools.cached_property
@@ -88,7 +101,8 @@ class DeviceBatches:
         step = rows_within(self._source.columns, _READ_BYTES)
         events = len(self._source)
         return self._sent(
-            (np.arange(start, min(start + step, events)) for start in range(0, events, step)), rounded=False
+            (np.arange(start, min(start + step, events)) for start in range(0, events, step)),
+            rounded=False,
         )
 
     def _unpadded(self, pieces: Iterable[Array]) -> Batch:
@@ -104,15 +118,25 @@ class DeviceBatches:
         def sized(values: Array) -> Array:
             grain = 1 << max(0, len(values).bit_length() - 4) if rounded else 1
             extra = -len(values) % grain + (not len(values))
-            return np.concatenate([values, np.zeros((extra, *values.shape[1:]), values.dtype)]) if extra else values
+            return (
+                np.concatenate([values, np.zeros((extra, *values.shape[1:]), values.dtype)])
+                if extra
+                else values
+            )
 
         columns = self._unpadded(pieces)
         groups = {}
         for column in self._groups:
             starts = offsets_of(ragged.counts_in(columns[str(column.mask)]))
             if starts[-1] >= _MOST_ITEMS:
-                raise Error(f"{column.name} has too many items for one block on the device; lower max_bytes")
-            groups[column.name] = sized(columns.pop(column.name)), sized(starts.astype(np.int32)), ragged.blank(column)
+                raise Error(
+                    f"{column.name} has too many items for one block on the device; lower max_bytes"
+                )
+            groups[column.name] = (
+                sized(columns.pop(column.name)),
+                sized(starts.astype(np.int32)),
+                ragged.blank(column),
+            )
         if self._class_labels and "label" in columns:
             columns["label"] = columns["label"].astype(np.int32)
         # Unless told otherwise, JAX would cut 64-bit values to 32 without a word.
@@ -122,7 +146,8 @@ class DeviceBatches:
 
     def _batch(self, block: _Block, rows: Array) -> dict[str, Any]:
         return nested(
-            _gather(block.device, rows.astype(np.int32)) | {name: values[rows] for name, values in block.host.items()}
+            _gather(block.device, rows.astype(np.int32))
+            | {name: values[rows] for name, values in block.host.items()}
         )
 
 
@@ -148,4 +173,6 @@ def device_batches(
         raise Error("device_batches needs a data source of hep_events, without decoders")
     device = device or jax.local_devices()[0]
     memory = (device.memory_stats() or {}).get("bytes_limit")
-    return DeviceBatches(source, order, device, max_bytes or (memory // 3 if memory else _HOST_BUDGET))
+    return DeviceBatches(
+        source, order, device, max_bytes or (memory // 3 if memory else _HOST_BUDGET)
+    )

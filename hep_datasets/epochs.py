@@ -42,28 +42,52 @@ class Epochs:
         shuffle: str | None,
     ) -> "Epochs":
         if not isinstance(source, DataSource):
-            raise Error(f"expected one split from tfds.data_source or as_data_source, not {type(source).__name__}")
+            raise Error(
+                f"expected one split from tfds.data_source or as_data_source, not {type(source).__name__}"
+            )
         if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
-            raise Error(f"shard must be this rank, counted from 0, and the number of ranks, not {shard!r}")
+            raise Error(
+                f"shard must be this rank, counted from 0, and the number of ranks, not {shard!r}"
+            )
         (rank, ranks), events = shard, len(source)
-        least = {"batch_size": (batch_size, 1), "epochs": (1 if epochs is None else epochs, 1), "seed": (seed or 0, 0)}
-        for name, (value, bound) in (least | {"the rank": (rank, 0), "the number of ranks": (ranks, 1)}).items():
+        least = {
+            "batch_size": (batch_size, 1),
+            "epochs": (1 if epochs is None else epochs, 1),
+            "seed": (seed or 0, 0),
+        }
+        for name, (value, bound) in (
+            least | {"the rank": (rank, 0), "the number of ranks": (ranks, 1)}
+        ).items():
             if not isinstance(value, Integral) or not bound <= value < 1 << 63:
                 raise Error(f"{name} must be a whole number of at least {bound}, not {value!r}")
         if shuffle not in (None, "full", "blocks"):
             raise Error(f"shuffle must be full or blocks, not {shuffle!r}")
         if drop_remainder and events < ranks * batch_size:
-            raise Error(f"{events:,} events make no full batch of {batch_size:,} for each of {ranks} ranks")
+            raise Error(
+                f"{events:,} events make no full batch of {batch_size:,} for each of {ranks} ranks"
+            )
         used = events - events % (ranks * batch_size) if drop_remainder else events
         by_blocks = (
-            seed is not None and events and (shuffle == "blocks" if shuffle else not source.rows.kind.reads_single_rows)
+            seed is not None
+            and events
+            and (shuffle == "blocks" if shuffle else not source.rows.kind.reads_single_rows)
         )
         blocks = (
-            np.unique(np.concatenate([*map(source.rows.block_firsts, range(len(source.rows.spans)))]))
+            np.unique(
+                np.concatenate([*map(source.rows.block_firsts, range(len(source.rows.spans)))])
+            )
             if by_blocks
             else None
         )
-        return cls(events, int(batch_size), seed, used * rank // ranks, used * (rank + 1) // ranks, epochs, blocks)
+        return cls(
+            events,
+            int(batch_size),
+            seed,
+            used * rank // ranks,
+            used * (rank + 1) // ranks,
+            epochs,
+            blocks,
+        )
 
     @property
     def steps_per_epoch(self) -> int:
@@ -71,7 +95,11 @@ class Epochs:
 
     @property
     def steps(self) -> int:
-        return self.steps_per_epoch * self.count if self.count else sys.maxsize * bool(self.steps_per_epoch)
+        return (
+            self.steps_per_epoch * self.count
+            if self.count
+            else sys.maxsize * bool(self.steps_per_epoch)
+        )
 
     def positions(self, step: int) -> tuple[int, Array]:
         """The epoch of a step, and which positions of that epoch's order it takes."""
@@ -91,7 +119,9 @@ class Epochs:
         windows = np.searchsorted(edges, positions, side="right") - 1
         for window in np.unique(windows).tolist():
             inside, low, high = windows == window, edges[window], edges[window + 1]
-            positions[inside] = low + permuted(positions[inside] - low, high - low, _key(self.seed, epoch, window))
+            positions[inside] = low + permuted(
+                positions[inside] - low, high - low, _key(self.seed, epoch, window)
+            )
         block = np.searchsorted(ends, positions, side="right") - 1
         rows: Array = starts[block] + positions - ends[block]
         return rows

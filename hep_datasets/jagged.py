@@ -49,10 +49,17 @@ class Jagged:
             offsets = (*offsets[:-2], offsets[-1][offsets[-2]])
         return self if offsets is self.offsets else replace(self, offsets=offsets)
 
-    def take(self, rows: Array | slice, shared: "dict[int, tuple[Array, Array | slice]] | None" = None) -> "Jagged":
+    def take(
+        self, rows: Array | slice, shared: "dict[int, tuple[Array, Array | slice]] | None" = None
+    ) -> "Jagged":
         """`shared` lets the branches of one collection, taken with the same rows, share the work."""
         if not self.offsets:
-            return Jagged(self.values[rows], (), None if self.missing is None else self.missing[rows], self.words)
+            return Jagged(
+                self.values[rows],
+                (),
+                None if self.missing is None else self.missing[rows],
+                self.words,
+            )
         shared = {} if shared is None else shared
         outer = self.offsets[0]
         if id(outer) not in shared:
@@ -71,7 +78,9 @@ class Jagged:
 
     def truth(self) -> Array:
         """Which values count as true: neither zero, NaN nor missing."""
-        true: Array = self.values if self.values.dtype == bool else (self.values > 0) | (self.values < 0)
+        true: Array = (
+            self.values if self.values.dtype == bool else (self.values > 0) | (self.values < 0)
+        )
         return true if self.missing is None else true & ~self.missing
 
 
@@ -103,7 +112,9 @@ def share_offsets(chunk: Chunk) -> Chunk:
     for name, column in chunk.items():
         if column.offsets and id(outer := column.offsets[0]) not in by_identity:
             by_identity[id(outer)] = seen.setdefault(xxhash.xxh3_128_intdigest(outer.data), outer)
-        shared[name] = column.inner().within(by_identity[id(column.offsets[0])]) if column.offsets else column
+        shared[name] = (
+            column.inner().within(by_identity[id(column.offsets[0])]) if column.offsets else column
+        )
     return shared
 
 

@@ -36,7 +36,9 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str = 
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     sides = align.ljust(len(header), ">")
     lines = (
-        "  ".join(f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True))
+        "  ".join(
+            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=True)
+        )
         for row in cells
     )
     return "\n".join(line.rstrip() for line in lines)

@@ -62,15 +62,24 @@ class Group:
 
     def stored(self, *, ragged: bool = False) -> tuple[Column, Column]:
         """The values and their mask."""
-        name, mask = f"inputs/{self.name}", Column(f"inputs/{self.name}_mask", "bool", self.shape[:1])
+        name, mask = (
+            f"inputs/{self.name}",
+            Column(f"inputs/{self.name}_mask", "bool", self.shape[:1]),
+        )
         if not ragged:
             return Column(name, "float32", self.shape), mask
         pad = tuple(map(str, self.along_last_axis("pad").tolist()))
-        return Column(name, "float32", self.shape, mask.name, pad if len(set(pad)) > 1 else pad[:1]), mask
+        return Column(
+            name, "float32", self.shape, mask.name, pad if len(set(pad)) > 1 else pad[:1]
+        ), mask
 
     def along_last_axis(self, attribute: str) -> Array:
         values = np.array([getattr(feature, attribute) for feature in self.features], np.float64)
-        return values if self.kind == "objects" else np.repeat(values, [feature.places for feature in self.features])
+        return (
+            values
+            if self.kind == "objects"
+            else np.repeat(values, [feature.places for feature in self.features])
+        )
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,7 +109,11 @@ class Specs:
         file = file / FILE_NAME if file.is_dir() else file
         with reading(file, "not a valid specs file"):
             document = json.loads(file.read_bytes())
-            specs = mlaas4hep.from_document(document) if "jdim" in document else manifest.from_builtins(document, cls)
+            specs = (
+                mlaas4hep.from_document(document)
+                if "jdim" in document
+                else manifest.from_builtins(document, cls)
+            )
             specs.check()
         return specs
 
@@ -114,12 +127,22 @@ class Specs:
         for group in self.groups:
             places = {feature.places for feature in group.features}
             flat = {feature.places for feature in group.features if not feature.jagged}
-            if not places or min(places) < 0 or flat - {1} or (group.kind == "objects" and (flat or len(places) > 1)):
+            if (
+                not places
+                or min(places) < 0
+                or flat - {1}
+                or (group.kind == "objects" and (flat or len(places) > 1))
+            ):
                 raise Error(f"inputs.{group.name}: its features' places do not fit together")
             if not all(group.shape):
                 raise Error(f"inputs.{group.name}: all its lists are empty in every train event")
-            if not all(math.isfinite(item.center) and 0 < abs(item.factor) < math.inf for item in group.features):
-                raise Error(f"inputs.{group.name}: a feature's range is too large or too small to scale")
+            if not all(
+                math.isfinite(item.center) and 0 < abs(item.factor) < math.inf
+                for item in group.features
+            ):
+                raise Error(
+                    f"inputs.{group.name}: a feature's range is too large or too small to scale"
+                )
         widest = max(self.groups, key=lambda group: math.prod(group.shape))
         if (values := sum(math.prod(group.shape) for group in self.groups)) > limits.EXAMPLE_VALUES:
             raise Error(
@@ -134,7 +157,9 @@ class Specs:
         if name is None:
             raise Error(f"name one of the groups: {', '.join(by_name)}")
         if name not in by_name:
-            raise Error(f"no group {name!r}; there are {', '.join(by_name)}.{suggestion(str(name), by_name)}")
+            raise Error(
+                f"no group {name!r}; there are {', '.join(by_name)}.{suggestion(str(name), by_name)}"
+            )
         return by_name[name]
 
     def columns(self, group: str | None = None) -> list[str]:
@@ -142,7 +167,11 @@ class Specs:
         chosen = self.group(group)
         if chosen.kind == "objects":
             return [feature.name for feature in chosen.features]
-        return [_place_name(feature, place) for feature in chosen.features for place in range(feature.places)]
+        return [
+            _place_name(feature, place)
+            for feature in chosen.features
+            for place in range(feature.places)
+        ]
 
     def transform(self, events: Any) -> dict[str, Array]:
         """The `inputs` that a build would store, with a row for every event given. See `passes` for the cuts.
@@ -165,7 +194,9 @@ class Specs:
         for name in [name for name in restored if not name.endswith("_mask")]:
             group, values = self.group(name), restored[name]
             if values.shape[-len(group.shape) :] != group.shape:
-                raise Error(f"{name} has shape {list(values.shape)}, which does not end in {list(group.shape)}")
+                raise Error(
+                    f"{name} has shape {list(values.shape)}, which does not end in {list(group.shape)}"
+                )
             values = values / group.along_last_axis("factor") + group.along_last_axis("center")
             if (mask := restored.get(f"{name}_mask")) is not None:
                 values[~mask.astype(bool)] = np.nan

@@ -39,13 +39,18 @@ _FILES_AT_ONCE = 16
 class EventStream:
     """Each iteration reads the inputs once, and gives every event of one split in batches of nested dicts."""
 
-    def __init__(self, inputs: Inputs, batch_size: int, split: str, workers: int | None = None) -> None:
+    def __init__(
+        self, inputs: Inputs, batch_size: int, split: str, workers: int | None = None
+    ) -> None:
         names = inputs.recipe.splits.names
         if split not in (*names, "all"):
             raise Error(
                 f"{inputs.recipe.source}: no split {split!r}; there are {', '.join(names)}.{suggestion(split, names)}"
             )
-        self._splits, self._batch_size = names if split == "all" else (split,), counted("batch_size", batch_size) or 1
+        self._splits, self._batch_size = (
+            names if split == "all" else (split,),
+            counted("batch_size", batch_size) or 1,
+        )
         runner = LocalRunner(counted("workers", workers))
         runner.show_progress = False
         with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
@@ -54,7 +59,11 @@ class EventStream:
                 self._plan, self._finisher = ready
             else:
                 outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
-                survey, self._plan, self._finisher = outcome.survey, outcome.plan, outcome.finisher()
+                survey, self._plan, self._finisher = (
+                    outcome.survey,
+                    outcome.plan,
+                    outcome.finisher(),
+                )
                 for message in outcome.warnings():
                     warn(message)
         pieces = survey.pieces(self._plan, _CHUNK_BYTES)
@@ -72,13 +81,18 @@ class EventStream:
 
     def _examples(self) -> Iterator[Batch]:
         finisher = self._finisher
-        padder, step = Padder(finisher.specs, finisher.form), rows_within(finisher.layout, _CHUNK_BYTES)
+        padder, step = (
+            Padder(finisher.specs, finisher.form),
+            rows_within(finisher.layout, _CHUNK_BYTES),
+        )
         for window in _windows(self._pieces, self._plan, self._splits):
             for split, parts in window.items():
                 events = in_key_order(parts)
                 for start in range(0, len(events), step):
                     with located(self._plan.source):
-                        batch = finisher.examples(events.take(slice(start, start + step)), split, padder)
+                        batch = finisher.examples(
+                            events.take(slice(start, start + step)), split, padder
+                        )
                     yield batch
 
 
@@ -99,12 +113,15 @@ def _without_first_pass(survey: Survey) -> tuple[Plan, Finisher] | None:
     return plan, Finisher.of(plan, plan.specs, Summary(), inputs.files, factors)
 
 
-def _windows(pieces: Sequence[Piece], plan: Plan, splits: Sequence[str]) -> Iterator[dict[str, list[Packed]]]:
+def _windows(
+    pieces: Sequence[Piece], plan: Plan, splits: Sequence[str]
+) -> Iterator[dict[str, list[Packed]]]:
     """Events to shuffle together. The file that is least far along is read next, so all end at about one time."""
     rng = np.random.default_rng(plan.seed)
     reads = [
         (
-            (start - piece.cuts[0] + (stop - start) * rng.random() * (len(pieces) > _FILES_AT_ONCE)) / piece.events,
+            (start - piece.cuts[0] + (stop - start) * rng.random() * (len(pieces) > _FILES_AT_ONCE))
+            / piece.events,
             index,
             start,
             stop,
@@ -117,12 +134,20 @@ def _windows(pieces: Sequence[Piece], plan: Plan, splits: Sequence[str]) -> Iter
     window: dict[str, list[Packed]] = {}
     nbytes = 0
     while waiting or begun:
-        if waiting and (not begun or (waiting[-1][0] <= begun[0][0] and len(begun) < _FILES_AT_ONCE)):
+        if waiting and (
+            not begun or (waiting[-1][0] <= begun[0][0] and len(begun) < _FILES_AT_ONCE)
+        ):
             progress, index, start, stop = waiting.pop()
             summary = Summary()
             heapq.heappush(
                 begun,
-                (progress, index, start, scanned(replace(pieces[index], cuts=(start, stop)), plan, summary), summary),
+                (
+                    progress,
+                    index,
+                    start,
+                    scanned(replace(pieces[index], cuts=(start, stop)), plan, summary),
+                    summary,
+                ),
             )
         progress, index, start, chunks, summary = heapq.heappop(begun)
         piece, before = pieces[index], summary.get("events", pieces[index].file.sample, 0)
@@ -152,7 +177,9 @@ def stream(
     """
     given = specs if isinstance(specs, Specs) else None
     loaded = load_recipe(recipe, specs=None if given else specs)
-    inputs = Inputs.of(replace(loaded, specs=None) if given else loaded, data_directory(None), max_events, preproc)
+    inputs = Inputs.of(
+        replace(loaded, specs=None) if given else loaded, data_directory(None), max_events, preproc
+    )
     if given:
         inputs = replace(inputs, recipe=replace(loaded, specs=repr(given)), frozen=given)
     return EventStream(inputs, batch_size, split)

@@ -28,7 +28,9 @@ def toy_folder(data_dir: Path) -> Path:
     return folder
 
 
-def _collection(rng: np.random.Generator, counts: Array, least_pt: float, mean_pt: float, **more: Array) -> ak.Array:
+def _collection(
+    rng: np.random.Generator, counts: Array, least_pt: float, mean_pt: float, **more: Array
+) -> ak.Array:
     total = int(counts.sum())
     fields = {
         "pt": least_pt + rng.exponential(mean_pt - least_pt, total),
@@ -37,7 +39,8 @@ def _collection(rng: np.random.Generator, counts: Array, least_pt: float, mean_p
         **more,
     }
     narrow = {
-        name: values.astype(np.float32 if values.dtype.kind == "f" else np.int32) for name, values in fields.items()
+        name: values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
+        for name, values in fields.items()
     }
     objects = ak.unflatten(ak.zip(narrow), counts)
     return objects[ak.argsort(objects.pt, ascending=False)]
@@ -46,7 +49,10 @@ def _collection(rng: np.random.Generator, counts: Array, least_pt: float, mean_p
 def _write(path: Path, run: int, *, signal: bool) -> None:
     """The signal has more and harder jets, more b-tags and more missing momentum."""
     rng = np.random.default_rng(run)
-    jets, muons = rng.poisson(4.5 if signal else 3.0, _EVENTS), rng.poisson(1.0 if signal else 1.3, _EVENTS)
+    jets, muons = (
+        rng.poisson(4.5 if signal else 3.0, _EVENTS),
+        rng.poisson(1.0 if signal else 1.3, _EVENTS),
+    )
     from_b = rng.random(jets.sum()) < (0.35 if signal else 0.08)
     btag = np.where(from_b, rng.beta(5, 1.2, len(from_b)), rng.beta(1, 6, len(from_b)))
     events = {
@@ -57,9 +63,16 @@ def _write(path: Path, run: int, *, signal: bool) -> None:
         "MET_pt": rng.gamma(2, 32 if signal else 21, _EVENTS).astype(np.float32),
         "MET_phi": rng.uniform(-np.pi, np.pi, _EVENTS).astype(np.float32),
         "PV_npvs": rng.poisson(25, _EVENTS).astype(np.int32),
-        "Jet": _collection(rng, jets, 20, 70 if signal else 55, mass=rng.gamma(4, 2.5, len(btag)), btag=btag),
+        "Jet": _collection(
+            rng, jets, 20, 70 if signal else 55, mass=rng.gamma(4, 2.5, len(btag)), btag=btag
+        ),
         "Muon": _collection(
-            rng, muons, 5, 35, mass=np.full(muons.sum(), 0.10566), charge=rng.choice([-1, 1], muons.sum())
+            rng,
+            muons,
+            5,
+            35,
+            mass=np.full(muons.sum(), 0.10566),
+            charge=rng.choice([-1, 1], muons.sum()),
         ),
     }
     with path.open("w+b") as sink, uproot.recreate(sink, compression=None) as file:

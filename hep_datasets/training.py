@@ -49,4 +49,6 @@ def batches(
     `seed=None` keeps the stored order, and `epochs=None` goes on for ever. `shuffle` is "full" or "blocks"; the
     default is "blocks" for the formats that decode many events at a time.
     """
-    return Batches(source, Epochs.of(source, batch_size, seed, shard, epochs, drop_remainder, shuffle))
+    return Batches(
+        source, Epochs.of(source, batch_size, seed, shard, epochs, drop_remainder, shuffle)
+    )

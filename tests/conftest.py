@@ -3,7 +3,11 @@ from pathlib import Path
 
 import pytest
 
-os.environ |= {"NO_GCE_CHECK": "true", "AWS_EC2_METADATA_DISABLED": "true", "TF_CPP_MIN_LOG_LEVEL": "2"}
+os.environ |= {
+    "NO_GCE_CHECK": "true",
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "TF_CPP_MIN_LOG_LEVEL": "2",
+}
 
 import tensorflow_datasets as tfds
 
@@ -15,7 +19,9 @@ tfds.disable_progress_bar()
 @pytest.fixture(scope="session")
 def shared():
     """The folder of public test files."""
-    folder = Path(os.environ.get("HEP_DATASETS_SHARED", Path(__file__).parents[2] / "shared")).resolve()
+    folder = Path(
+        os.environ.get("HEP_DATASETS_SHARED", Path(__file__).parents[2] / "shared")
+    ).resolve()
     if not (folder / "samples").is_dir():
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
         stop(f"the public test files are not in {folder}; set HEP_DATASETS_SHARED")

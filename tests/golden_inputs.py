@@ -47,7 +47,9 @@ def event(number):
         "MET": None if number % 29 == 5 else number * 37 % 101 / 2,
         "channel": ["ee", "emu", "mumu"][number * number % 7 % 3],
         "Jet_pt": [20 + (number * 31 + jet * 53) % 89 / 2 for jet in jets],
-        "Jet_btag": [-10 if (number + jet) % 9 == 0 else (number + 5 * jet) % 16 / 16 for jet in jets],
+        "Jet_btag": [
+            -10 if (number + jet) % 9 == 0 else (number + 5 * jet) % 16 / 16 for jet in jets
+        ],
         "Lepton_charge": [1 - 2 * ((number + lepton) % 2) for lepton in range(number % 3)],
     }
 

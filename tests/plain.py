@@ -44,20 +44,34 @@ def vector(events, train, scales, pad=0.0, length=None):
 
 def objects(events, train, scales, length, pad=0.0, fill=None):
     """`events` has, for each event, a list of objects, each with a value for each feature."""
-    kept = [item for event, in_train in zip(events, train, strict=True) if in_train for item in event[:length]]
-    scalers = [scaler([item[index] for item in kept], *scaling) for index, scaling in enumerate(scales)]
-    rows, masks = np.full((len(events), length, len(scales)), pad, "f4"), np.zeros((len(events), length), bool)
+    kept = [
+        item
+        for event, in_train in zip(events, train, strict=True)
+        if in_train
+        for item in event[:length]
+    ]
+    scalers = [
+        scaler([item[index] for item in kept], *scaling) for index, scaling in enumerate(scales)
+    ]
+    rows, masks = (
+        np.full((len(events), length, len(scales)), pad, "f4"),
+        np.zeros((len(events), length), bool),
+    )
     for row, event in enumerate(events):
         for place, item in enumerate(event[:length]):
             gap = pad if fill is None else fill
-            rows[row, place] = [scale(v) if is_real(v) else gap for scale, v in zip(scalers, item, strict=True)]
+            rows[row, place] = [
+                scale(v) if is_real(v) else gap for scale, v in zip(scalers, item, strict=True)
+            ]
             masks[row, place] = True
     return rows, masks
 
 
 def assert_group(columns, name, expected):
     np.testing.assert_array_equal(columns[f"inputs/{name}_mask"], expected[1], strict=True)
-    np.testing.assert_allclose(columns[f"inputs/{name}"], expected[0], rtol=2e-6, atol=1e-6, strict=True)
+    np.testing.assert_allclose(
+        columns[f"inputs/{name}"], expected[0], rtol=2e-6, atol=1e-6, strict=True
+    )
 
 
 def delta_phi(first, second):

@@ -35,7 +35,9 @@ class RootAvroDs(tfds.core.GeneratorBasedBuilder, skip_registration=True):
             "label": tfds.features.ClassLabel(names=["even", "odd"]),
         }
         info = tfds.core.DatasetInfo(
-            builder=self, features=tfds.features.FeaturesDict(features), supervised_keys=("index", "label")
+            builder=self,
+            features=tfds.features.FeaturesDict(features),
+            supervised_keys=("index", "label"),
         )
         info.initialize_from_bucket = lambda: None  # it would go to the network
         return info

@@ -28,9 +28,16 @@ def write_root(path, columns, tree="Events", cluster=None, runs=None, **options)
     with Path(path).open("w+b") as sink, uproot.recreate(sink, **options) as file:
         written = file.mktree(tree, {name: values.type.content for name, values in columns.items()})
         for start in range(0, events, cluster or events or 1):
-            written.extend({name: values[start : start + (cluster or events)] for name, values in columns.items()})
+            written.extend(
+                {
+                    name: values[start : start + (cluster or events)]
+                    for name, values in columns.items()
+                }
+            )
         if runs is not None:
-            file.mktree("Runs", {"genEventSumw": "float64"}).extend({"genEventSumw": np.array(runs, float)})
+            file.mktree("Runs", {"genEventSumw": "float64"}).extend(
+                {"genEventSumw": np.array(runs, float)}
+            )
     return str(path)
 
 
@@ -47,12 +54,16 @@ def toy_events(events, seed=0, first=0):
             "phi": rng.uniform(-np.pi, np.pi, size),
             "mass": rng.uniform(0, 10, size),
         }
-        return ak.unflatten(ak.zip({name: values.astype("f4") for name, values in fields.items()}), counts)
+        return ak.unflatten(
+            ak.zip({name: values.astype("f4") for name, values in fields.items()}), counts
+        )
 
     return {
         "run": np.full(events, 1, "u4"),
         "event": np.arange(first, first + events, dtype="u8"),
-        "genWeight": (rng.choice([-1, 1], events, p=[0.1, 0.9]) * rng.uniform(0.5, 2, events)).astype("f4"),
+        "genWeight": (
+            rng.choice([-1, 1], events, p=[0.1, 0.9]) * rng.uniform(0.5, 2, events)
+        ).astype("f4"),
         "MET_pt": rng.exponential(40, events).astype("f4"),
         "Jet": collection(3),
         "Muon": collection(1),
@@ -68,7 +79,11 @@ def build(recipe=None, **arguments):
 def flat(tree, prefix=""):
     found = {}
     for key, value in tree.items():
-        found |= flat(value, f"{prefix}{key}/") if isinstance(value, dict) else {prefix + key: np.asarray(value)}
+        found |= (
+            flat(value, f"{prefix}{key}/")
+            if isinstance(value, dict)
+            else {prefix + key: np.asarray(value)}
+        )
     return found
 
 
@@ -116,13 +131,19 @@ def command(*arguments):
 def process(*arguments, **options):
     """Runs `hep-datasets` as a user does."""
     words = [sys.executable, "-m", "hep_datasets", *map(str, arguments)]
-    return subprocess.run(words, capture_output=True, text=True, check=False, timeout=300, **options)
+    return subprocess.run(
+        words, capture_output=True, text=True, check=False, timeout=300, **options
+    )
 
 
 def python(code, *arguments, **options):
     """What a fresh interpreter prints."""
     done = subprocess.run(
-        [sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+        [sys.executable, "-c", code, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        **options,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -130,8 +151,14 @@ def python(code, *arguments, **options):
 
 def events_in(path, tree="Events", names=None):
     """Each event as a namespace of Python values, through uproot."""
-    columns = {name: values.to_list() for name, values in uproot.open(path)[tree].arrays(names, how=dict).items()}
-    return [SimpleNamespace(**dict(zip(columns, row, strict=True))) for row in zip(*columns.values(), strict=True)]
+    columns = {
+        name: values.to_list()
+        for name, values in uproot.open(path)[tree].arrays(names, how=dict).items()
+    }
+    return [
+        SimpleNamespace(**dict(zip(columns, row, strict=True)))
+        for row in zip(*columns.values(), strict=True)
+    ]
 
 
 def origins(columns):

@@ -11,15 +11,21 @@ import pytest
 from support import PROJECT, toy_events, write_root
 
 PAGES = [PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))]
-SET_UP = re.compile(r"^(make|pip|python3? |\. |cd ).*\n", re.MULTILINE)  # the other make targets test these
+SET_UP = re.compile(
+    r"^(make|pip|python3? |\. |cd ).*\n", re.MULTILINE
+)  # the other make targets test these
 
 
 def snippets(page):
-    return re.findall(r"^```(sh|python|yaml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return re.findall(
+        r"^```(sh|python|yaml)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL
+    )
 
 
 @pytest.mark.examples
-@pytest.mark.parametrize("page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name
+)
 def test_snippets_run(page):
     """A YAML snippet that starts with its name is saved. The Python ones are one program, run after the commands."""
     write_root("events.root", toy_events(50))
@@ -31,7 +37,9 @@ def test_snippets_run(page):
         python += text if language == "python" else ""
     Path("page.py").write_text(python)
     variables = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
-    done = subprocess.run(["sh", "-ec", f"{shell}python page.py"], capture_output=True, text=True, env=variables)
+    done = subprocess.run(
+        ["sh", "-ec", f"{shell}python page.py"], capture_output=True, text=True, env=variables
+    )
     assert done.returncode == 0, done.stderr[-3000:]
 
 
@@ -42,4 +50,6 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], path
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ], path

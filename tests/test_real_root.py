@@ -49,12 +49,23 @@ print(json.dumps(found))
 
 @pytest.mark.parametrize("storage", ["padded", "ragged"])
 def test_rdataframe_reads_a_build(storage):
-    inputs = {"jets": {"objects": ["Jet_pt", "Jet_eta"], "length": 5}, "event": {"vector": ["MET_pt", "Muon_pt"]}}
-    recipe = {"files": write_root("a.root", toy_events(300, first=2**63)), "inputs": inputs, "storage": storage}
+    inputs = {
+        "jets": {"objects": ["Jet_pt", "Jet_eta"], "length": 5},
+        "event": {"vector": ["MET_pt", "Muon_pt"]},
+    }
+    recipe = {
+        "files": write_root("a.root", toy_events(300, first=2**63)),
+        "inputs": inputs,
+        "storage": storage,
+    }
     builder = build(recipe | {"label": "nJet > 2"}, file_format="root")
     expected = stored(builder)
     found = json.loads(
-        in_root(READ, str(builder.info.splits["train"].filepaths[0]), *(n.replace("/", "__") for n in expected))
+        in_root(
+            READ,
+            str(builder.info.splits["train"].filepaths[0]),
+            *(n.replace("/", "__") for n in expected),
+        )
     )
     for name, values in expected.items():
         masks = expected.get(f"{name}_mask") if storage == "ragged" else None
@@ -65,7 +76,9 @@ def test_rdataframe_reads_a_build(storage):
 def test_rdataframe_reads_records():
     records = [b"", b"\0\xff", bytes(range(256)) * 9]
     tfds_adapters.RootAdapter.write_examples("shard.root", enumerate(records))
-    assert json.loads(in_root(READ, "shard.root", "data"))["data"] == [list(record) for record in records]
+    assert json.loads(in_root(READ, "shard.root", "data"))["data"] == [
+        list(record) for record in records
+    ]
 
 
 @pytest.mark.parametrize("offset_map", ["false", "true"])
@@ -86,6 +99,11 @@ def test_a_plain_tree_that_root_wrote(offset_map, monkeypatch):
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", 9000)
     monkeypatch.setattr("hep_datasets.building.survey._LARGEST_READ", 9000)
     monkeypatch.delattr(uproot.behaviors.TBranch.TBranch, "array")
-    found = in_file_order(build({"files": "a.root", "inputs": {"a": {"objects": ["pt", "id"]}}, "scale": "none"}))
-    expected = [[[event + 0.25 * i, i == 1] if i < event % 4 else [0, 0] for i in range(3)] for event in range(3000)]
+    found = in_file_order(
+        build({"files": "a.root", "inputs": {"a": {"objects": ["pt", "id"]}}, "scale": "none"})
+    )
+    expected = [
+        [[event + 0.25 * i, i == 1] if i < event % 4 else [0, 0] for i in range(3)]
+        for event in range(3000)
+    ]
     np.testing.assert_array_equal(found["inputs/a"], expected)

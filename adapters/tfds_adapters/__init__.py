@@ -39,9 +39,13 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"convert": "convert", "register": "patch", "shard_naming": "patch"}.get(name, "adapters")
+    module = {"convert": "convert", "register": "patch", "shard_naming": "patch"}.get(
+        name, "adapters"
+    )
     return getattr(importlib.import_module(f"{__name__}.bridge.{module}"), name)
 
 
 # Deferred, because build workers and `--help` need this package and must not pay for TFDS.
-wrapt.register_post_import_hook(lambda _: importlib.import_module(f"{__name__}.bridge"), "tensorflow_datasets")
+wrapt.register_post_import_hook(
+    lambda _: importlib.import_module(f"{__name__}.bridge"), "tensorflow_datasets"
+)

@@ -57,10 +57,23 @@ class Codec:
         for tail, mask, own in zip(self.tails, masks, counts, strict=True):
             _scatter(records.data, starts, tail.heads, own)
             if tail.end:
-                item = np.frombuffer(tail.before + bytes(ragged.item_bytes(tail.column)) + tail.after, np.uint8)
-                _frame(records.data, starts + tail.heads.shape[1], own, item, np.frombuffer(tail.end, np.uint8))
-            values, size = np.ascontiguousarray(batch[tail.column.name]), ragged.item_bytes(tail.column)
-            ragged.move_items(values, mask, records.data, tail.items_at(starts), size, tail.stride, True)
+                item = np.frombuffer(
+                    tail.before + bytes(ragged.item_bytes(tail.column)) + tail.after, np.uint8
+                )
+                _frame(
+                    records.data,
+                    starts + tail.heads.shape[1],
+                    own,
+                    item,
+                    np.frombuffer(tail.end, np.uint8),
+                )
+            values, size = (
+                np.ascontiguousarray(batch[tail.column.name]),
+                ragged.item_bytes(tail.column),
+            )
+            ragged.move_items(
+                values, mask, records.data, tail.items_at(starts), size, tail.stride, True
+            )
             starts = starts + tail.sizes(own)
         return records
 
@@ -73,7 +86,9 @@ class Codec:
         records = Records.joined([part for part, _ in pieces]).take(order)
         masks = {tail.column.mask for tail in self.tails}
         fixed = tuple(
-            column for column in self.layout if column.name in masks or (column in columns and not column.mask)
+            column
+            for column in self.layout
+            if column.name in masks or (column in columns and not column.mask)
         )
         heads = Records(records.data, records.starts, np.minimum(records.sizes, size))
         batch = self.template.decode([(heads, np.arange(rows))], rows, fixed)
@@ -96,7 +111,13 @@ class Codec:
         if self.size:
             return Records.of_matrix(data.reshape(-1, self.size))
         rules = [
-            (self.template.offset_of(str(t.column.mask)), t.column.shape[0], t.heads.shape[1], t.stride, len(t.end))
+            (
+                self.template.offset_of(str(t.column.mask)),
+                t.column.shape[0],
+                t.heads.shape[1],
+                t.stride,
+                len(t.end),
+            )
             for t in self.tails
         ]
         records = Records.packed(data, _sizes(data, self.template.size, np.array(rules)))

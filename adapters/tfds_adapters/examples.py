@@ -34,21 +34,39 @@ def _tail(column: Column) -> Tail:
     key = column.name.encode()
     sizes = np.arange(column.shape[0] + 1, dtype=np.uint64) * np.uint64(item_bytes(column))
     heads = np.empty((len(sizes), 0), np.uint8)
-    for field, before in ((1, b""), (_BYTES_LIST, b""), (2, _opening(1, len(key)) + key), (1, b""), (1, b"")):
+    for field, before in (
+        (1, b""),
+        (_BYTES_LIST, b""),
+        (2, _opening(1, len(key)) + key),
+        (1, b""),
+        (1, b""),
+    ):
         tag = np.frombuffer(before + bytes([field << 3 | 2]), np.uint8)
-        heads = np.hstack([np.tile(tag, (len(sizes), 1)), varint.spread(sizes + np.uint64(heads.shape[1]), 4), heads])
+        heads = np.hstack(
+            [
+                np.tile(tag, (len(sizes), 1)),
+                varint.spread(sizes + np.uint64(heads.shape[1]), 4),
+                heads,
+            ]
+        )
     return Tail(column, heads)
 
 
 def _template(layout: Layout) -> Template:
     entries = []
     for column in layout:
-        width = {"uint32": 5, "int64": 10}[column.dtype] if is_int64_list(column) else np.dtype(column.dtype).itemsize
+        width = (
+            {"uint32": 5, "int64": 10}[column.dtype]
+            if is_int64_list(column)
+            else np.dtype(column.dtype).itemsize
+        )
         size = width * math.prod(column.shape)
         key = column.name.encode()
         # From the inside out: the list's value, Feature's kind, the map entry's value and key, Features.feature.
         head = _opening(1, size)
-        head = _opening(_INT64_LIST if is_int64_list(column) else _BYTES_LIST, len(head) + size) + head
+        head = (
+            _opening(_INT64_LIST if is_int64_list(column) else _BYTES_LIST, len(head) + size) + head
+        )
         head = _opening(1, len(key)) + key + _opening(2, len(head) + size) + head
         entries.append((column, width, _opening(1, len(head) + size) + head, size))
 
@@ -56,7 +74,11 @@ def _template(layout: Layout) -> Template:
     slots = []
     for column, width, head, size in entries:
         skeleton += head
-        strides = tuple(width * math.prod(column.shape[axis + 1 :]) for axis in range(len(column.shape)))
-        slots.append(Slot(column, VARINT if is_int64_list(column) else RAW, width, len(skeleton), strides))
+        strides = tuple(
+            width * math.prod(column.shape[axis + 1 :]) for axis in range(len(column.shape))
+        )
+        slots.append(
+            Slot(column, VARINT if is_int64_list(column) else RAW, width, len(skeleton), strides)
+        )
         skeleton += bytes(size)
     return Template(bytes(skeleton), slots)

@@ -21,9 +21,14 @@ class Gather:
     def __init__(self, shards: Sequence[Shard], firsts: Array, skips: Sequence[int]) -> None:
         self._shards, self._firsts, self._due = shards, firsts, 0.0
         self._sizes = {shard.path: len(shard.data) for shard in shards if not is_remote(shard.path)}
-        indexes = [shard.frames if isinstance(shard.frames, np.ndarray) else None for shard in shards]
+        indexes = [
+            shard.frames if isinstance(shard.frames, np.ndarray) else None for shard in shards
+        ]
         # One array from the lowest map or index to the end of the highest. What lies between them is never touched.
-        arrays = [*(shard.data for shard in shards), *(index.view(np.uint8) for index in indexes if index is not None)]
+        arrays = [
+            *(shard.data for shard in shards),
+            *(index.view(np.uint8) for index in indexes if index is not None),
+        ]
         lowest = min(arrays, key=_address)
         size = max(_address(array) + len(array) for array in arrays) - _address(lowest)
         self._memory = np.lib.stride_tricks.as_strided(lowest, (size,), writeable=False)
@@ -33,7 +38,11 @@ class Gather:
                     _address(shard.data) - _address(lowest),
                     len(shard.data),
                     skip - first,
-                    *((shard.frames, 0) if index is None else (0, _address(index) - _address(lowest))),
+                    *(
+                        (shard.frames, 0)
+                        if index is None
+                        else (0, _address(index) - _address(lowest))
+                    ),
                 )
                 for shard, index, first, skip in zip(shards, indexes, firsts, skips, strict=False)
             ],
@@ -49,7 +58,9 @@ class Gather:
             except OSError:
                 return None
             self._due = time.monotonic() + 1
-        return self._shards[0].gather(self._memory, Frames(*_located(self._memory, self._firsts, self._table, rows)))
+        return self._shards[0].gather(
+            self._memory, Frames(*_located(self._memory, self._firsts, self._table, rows))
+        )
 
 
 def _address(array: Array) -> int:
@@ -70,5 +81,8 @@ def _located(memory: Array, firsts: Array, table: Array, rows: Array) -> Array:
         if stride:
             found[2, i], found[3, i] = row * stride, (row + 1) * stride
         else:
-            found[2, i], found[3, i] = load64(memory, index + 8 * row), load64(memory, index + 8 * row + 8)
+            found[2, i], found[3, i] = (
+                load64(memory, index + 8 * row),
+                load64(memory, index + 8 * row + 8),
+            )
     return found

@@ -43,7 +43,9 @@ Layout = tuple[Column, ...]
 
 def column_name(field: str) -> str:
     """The inverse of `Column.field`."""
-    return re.sub(r"_x([0-9A-F]{4,6})_|__", lambda found: chr(int(found[1], 16)) if found[1] else "/", field)
+    return re.sub(
+        r"_x([0-9A-F]{4,6})_|__", lambda found: chr(int(found[1], 16)) if found[1] else "/", field
+    )
 
 
 def as_padded(layout: Layout) -> Layout:
@@ -66,7 +68,9 @@ def rebatched(batches: Iterable[Batch], rows: int) -> Iterator[Batch]:
     for batch in batches:
         start = 0
         while start < rows_in(batch):
-            held.append({name: values[start : start + rows - count] for name, values in batch.items()})
+            held.append(
+                {name: values[start : start + rows - count] for name, values in batch.items()}
+            )
             start += rows_in(held[-1])
             count += rows_in(held[-1])
             if count == rows:

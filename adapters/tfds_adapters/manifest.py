@@ -40,7 +40,12 @@ def checksum(path: str | Path) -> str:
 
 def to_json(value: object) -> str:
     """Strict JSON with the format version first. Floats that are not finite are strings, such as "nan"."""
-    return json.dumps({"format_version": FORMAT_VERSION} | _finite(msgspec.to_builtins(value)), indent=1) + "\n"
+    return (
+        json.dumps(
+            {"format_version": FORMAT_VERSION} | _finite(msgspec.to_builtins(value)), indent=1
+        )
+        + "\n"
+    )
 
 
 def _finite(value: Any) -> Any:
@@ -59,5 +64,7 @@ def load(path: Any, kind: type[Stored]) -> Stored:
 def from_builtins(document: Any, kind: type[Stored]) -> Stored:
     version = document["format_version"]
     if version > FORMAT_VERSION:
-        raise Error(f"stored in format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade it.")
+        raise Error(
+            f"stored in format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade it."
+        )
     return msgspec.convert(document, kind, strict=False)

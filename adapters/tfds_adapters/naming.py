@@ -17,10 +17,14 @@ def template(naming: str) -> str:
     return TEMPLATES[naming]
 
 
-def shard_name(dataset: str, split: str, file_format: str, naming: str, index: int, count: int) -> str:
+def shard_name(
+    dataset: str, split: str, file_format: str, naming: str, index: int, count: int
+) -> str:
     digits = max(5, len(str(count)))
     position = f"{index:0{digits}}-of-{count:0{digits}}"
-    return template(naming).format(DATASET=dataset, SPLIT=split, FILEFORMAT=file_format, SHARD_X_OF_Y=position)
+    return template(naming).format(
+        DATASET=dataset, SPLIT=split, FILEFORMAT=file_format, SHARD_X_OF_Y=position
+    )
 
 
 def renamed(name: str, file_format: str, naming: str) -> str | None:
@@ -32,4 +36,8 @@ def renamed(name: str, file_format: str, naming: str) -> str | None:
     if not parts:
         return None
     stem, position = parts["stem"], parts["infix"] or parts["suffix"]
-    return f"{stem}.{file_format}{position}" if naming == "infix" else f"{stem}{position}.{file_format}"
+    return (
+        f"{stem}.{file_format}{position}"
+        if naming == "infix"
+        else f"{stem}{position}.{file_format}"
+    )

@@ -38,7 +38,13 @@ def unpadded(column: Column, batch: Batch) -> tuple[Array, Array]:
     size = item_bytes(column)
     starts = (np.cumsum(counts) - counts) * size
     move_items(
-        np.ascontiguousarray(batch[column.name]), mask, items.reshape(-1).view(np.uint8), starts, size, size, True
+        np.ascontiguousarray(batch[column.name]),
+        mask,
+        items.reshape(-1).view(np.uint8),
+        starts,
+        size,
+        size,
+        True,
     )
     return counts, items
 
@@ -71,14 +77,20 @@ def counts_in(mask: Array) -> Array:
 
 
 @kernel
-def move_items(values: Array, mask: Array, data: Array, starts: Array, size: int, stride: int, outward: bool) -> None:
+def move_items(
+    values: Array, mask: Array, data: Array, starts: Array, size: int, stride: int, outward: bool
+) -> None:
     """Copies the real items of padded `values` out to `data`, or in from it. The caller has checked the bounds."""
     rows, places = mask.shape
     for row in range(rows):
         at, place = starts[row], 0
         while place < places:
             count = 0
-            while place + count < places and mask[row, place + count] and (stride == size or not count):
+            while (
+                place + count < places
+                and mask[row, place + count]
+                and (stride == size or not count)
+            ):
                 count += 1
             if count and outward:
                 copy(data, at, values, (row * places + place) * size, count * size)

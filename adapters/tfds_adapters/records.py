@@ -35,7 +35,8 @@ class Records:
         if len(parts) == 1:
             return parts[0]
         whole = cls.packed(
-            np.empty(sum(p.sizes.sum() for p in parts), np.uint8), np.concatenate([p.sizes for p in parts])
+            np.empty(sum(p.sizes.sum() for p in parts), np.uint8),
+            np.concatenate([p.sizes for p in parts]),
         )
         at = 0
         for part in parts:
@@ -50,7 +51,10 @@ class Records:
 
     def to_list(self) -> list[bytes]:
         view = self.data.data
-        return [bytes(view[at : at + size]) for at, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)]
+        return [
+            bytes(view[at : at + size])
+            for at, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        ]
 
 
 @kernel

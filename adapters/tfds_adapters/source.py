@@ -20,7 +20,12 @@ class DataSource(Sequence[Any]):
     """
 
     def __init__(
-        self, rows: Split, info: Any, split: Any, columns: Layout = (), decode: Callable[[bytes], Any] | None = None
+        self,
+        rows: Split,
+        info: Any,
+        split: Any,
+        columns: Layout = (),
+        decode: Callable[[bytes], Any] | None = None,
     ) -> None:
         self.rows, self.split, self.columns, self._decode = rows, split, columns, decode
         self._info, self._name, self._directory = info, info.full_name, info.data_dir
@@ -51,7 +56,10 @@ class DataSource(Sequence[Any]):
         if self._decode:
             return [self._decode(record) for record in self.rows.records(rows)]
         batch = self.rows.columns(rows, self.columns)
-        return [nested({name: values[row] for name, values in batch.items()}) for row in range(len(rows))]
+        return [
+            nested({name: values[row] for name, values in batch.items()})
+            for row in range(len(rows))
+        ]
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), _ITERATION_STEP):
@@ -69,12 +77,16 @@ class DataSource(Sequence[Any]):
     def _checked(self, indices: ArrayLike) -> Array:
         rows, length = np.asarray(indices), len(self)
         if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):
-            raise TypeError(f"indices must be a flat sequence of integers, not {rows.dtype}{list(rows.shape)}")
+            raise TypeError(
+                f"indices must be a flat sequence of integers, not {rows.dtype}{list(rows.shape)}"
+            )
         if not len(rows):
             return rows.astype(np.int64)
         low, high = int(rows.min()), int(rows.max())
         if low < -length or high >= length:
-            raise IndexError(f"index {high if high >= length else low} is out of range for {length} examples")
+            raise IndexError(
+                f"index {high if high >= length else low} is out of range for {length} examples"
+            )
         rows = rows.astype(np.int64, copy=False)
         return rows % length if low < 0 else rows
 
@@ -82,6 +94,9 @@ class DataSource(Sequence[Any]):
 def _stacked(examples: list[Any]) -> Any:
     if examples and isinstance(examples[0], dict):
         return {key: _stacked([example[key] for example in examples]) for key in examples[0]}
-    if all(isinstance(x, np.ndarray | np.generic) for x in examples) and len({x.shape for x in examples}) == 1:
+    if (
+        all(isinstance(x, np.ndarray | np.generic) for x in examples)
+        and len({x.shape for x in examples}) == 1
+    ):
         return np.stack(examples)
     return np.fromiter(examples, object, len(examples))

@@ -45,7 +45,9 @@ class _Cache:
     """Least recently used, by bytes. The newest item always stays, and two threads never make the same one."""
 
     def __init__(self, budget: int, weigh: Callable[[Any], int]) -> None:
-        self._items = cachetools.LRUCache[Hashable, Any](budget, lambda item: min(budget, weigh(item)))
+        self._items = cachetools.LRUCache[Hashable, Any](
+            budget, lambda item: min(budget, weigh(item))
+        )
         self._making: set[Hashable] = set()
         self._changed = threading.Condition()
 
@@ -70,16 +72,22 @@ class _Cache:
     def all_of(self, keys: Collection[Hashable]) -> dict[Hashable, Any] | None:
         """The items, if it holds these and no others."""
         with self._changed:
-            return {key: self._items[key] for key in keys} if len(self._items) == len(keys) else None
+            return (
+                {key: self._items[key] for key in keys} if len(self._items) == len(keys) else None
+            )
 
 
 def _block_bytes(block: Block) -> int:
-    arrays = [block.data, block.starts, block.sizes] if isinstance(block, Records) else block.values()
+    arrays = (
+        [block.data, block.starts, block.sizes] if isinstance(block, Records) else block.values()
+    )
     return 1000 + sum(array.nbytes for array in arrays)
 
 
 def _shard_bytes(shard: Shard) -> int:
-    return max(SHARD_CACHE_BYTES // _MAX_MAPS, shard.footprint + is_remote(shard.path) * len(shard.data))
+    return max(
+        SHARD_CACHE_BYTES // _MAX_MAPS, shard.footprint + is_remote(shard.path) * len(shard.data)
+    )
 
 
 class Split:
@@ -96,7 +104,10 @@ class Split:
         self._forget()
 
     def _forget(self) -> None:
-        self._shards, self._blocks = _Cache(SHARD_CACHE_BYTES, _shard_bytes), _Cache(BLOCK_CACHE_BYTES, _block_bytes)
+        self._shards, self._blocks = (
+            _Cache(SHARD_CACHE_BYTES, _shard_bytes),
+            _Cache(BLOCK_CACHE_BYTES, _block_bytes),
+        )
         self._pid = os.getpid()
         self._gather: Gather | None = None
 
@@ -120,12 +131,18 @@ class Split:
     def columns(self, rows: Array, columns: Layout) -> Batch:
         """Some or all of the layout's columns."""
         assert self._codec
-        if len(rows) > 1 and (gather := self._gather) and (gathered := gather.read(rows)) is not None:
+        if (
+            len(rows) > 1
+            and (gather := self._gather)
+            and (gathered := gather.read(rows)) is not None
+        ):
             with contextlib.suppress(Error):  # it comes again below, with the file's name
                 return self._codec.decode([(gathered, np.arange(len(rows)))], columns)
         pieces = list(self._read(rows, columns))
         self._join()
-        if records := [(block, places) for places, _, block in pieces if isinstance(block, Records)]:
+        if records := [
+            (block, places) for places, _, block in pieces if isinstance(block, Records)
+        ]:
             with reading(_CommonPath([shard.path for _, shard, _ in pieces])):
                 if len({shard.layout is None for _, shard, _ in pieces}) > 1:
                     raise Error("some shards hold columns and others records")
@@ -148,7 +165,11 @@ class Split:
 
     def _join(self) -> None:
         """Once every shard has been opened, and all fit the cache, they can be read as one."""
-        if self._gather or not self.kind.reads_single_rows or not (opened := self._shards.all_of(self._paths)):
+        if (
+            self._gather
+            or not self.kind.reads_single_rows
+            or not (opened := self._shards.all_of(self._paths))
+        ):
             return
         if all(shard.frames is not None and shard.length for shard in opened.values()):
             shards = [opened[span.path] for span in self.spans]
@@ -165,7 +186,11 @@ class Split:
                 shard = self._shard(span)
                 inner = ascending[part] + (span.skip - self.firsts[index])
                 blocks = list(
-                    shard.read(inner, columns if shard.layout else None, functools.partial(self._block, span.path))
+                    shard.read(
+                        inner,
+                        columns if shard.layout else None,
+                        functools.partial(self._block, span.path),
+                    )
                 )
             for block in blocks:
                 count = len(block) if isinstance(block, Records) else rows_in(block)
@@ -187,7 +212,9 @@ class Split:
     def _open(self, span: Span) -> Shard:
         shard = self.kind(span.path, self._codec.size if self._codec else None)
         if shard.length != span.length:
-            raise Error(f"damaged or truncated: it holds {shard.length} examples and should hold {span.length}")
+            raise Error(
+                f"damaged or truncated: it holds {shard.length} examples and should hold {span.length}"
+            )
         if shard.layout not in (None, self.layout):
             raise Error("its columns are not the dataset's")
         return shard
@@ -208,5 +235,11 @@ def stream(kind: type[Shard], path: str) -> Iterator[list[bytes]]:
         shard = kind(path)
         cuts = shard.spans()
         for index in range(len(cuts) - 1):
-            blocks = shard.read(np.arange(cuts[index], cuts[index + 1]), shard.layout, lambda _, decode: decode())
-            yield [record for block in blocks for record in serialised(block, shard.layout, shard.codec)]
+            blocks = shard.read(
+                np.arange(cuts[index], cuts[index + 1]), shard.layout, lambda _, decode: decode()
+            )
+            yield [
+                record
+                for block in blocks
+                for record in serialised(block, shard.layout, shard.codec)
+            ]

@@ -40,12 +40,16 @@ class Slot:
     def write(self, matrix: Array, values: Array) -> None:
         if self.coding in (RAW, BIG_ENDIAN):
             dtype = ">u8" if self.coding == BIG_ENDIAN else self.column.dtype
-            np.ndarray(values.shape, dtype, matrix, self.offset, (matrix.shape[1], *self.strides))[...] = values
+            np.ndarray(values.shape, dtype, matrix, self.offset, (matrix.shape[1], *self.strides))[
+                ...
+            ] = values
             return
         wide = values.astype(np.int64).reshape(-1)
         if self.coding == ZIGZAG:
             wide = wide << 1 ^ wide >> 63
-        self.bytes_in(matrix)[...] = varint.spread(wide.view(np.uint64), self.width).reshape(*values.shape, -1)
+        self.bytes_in(matrix)[...] = varint.spread(wide.view(np.uint64), self.width).reshape(
+            *values.shape, -1
+        )
 
     def runs(self) -> Iterator[tuple[int, ...]]:
         """Stretches of evenly spaced values, each as a row of the kernel's table up to `_TARGET`."""
@@ -81,7 +85,10 @@ class Template:
         # The position, value and constant bits of each eight-byte word that has any. The last may overlap.
         places = np.unique(np.minimum(np.flatnonzero(constant_bits[0]) & ~7, self.size - 8))
         places = places[places >= 0]
-        words = [row[0, places[:, None] + np.arange(8)].view(np.int64) for row in (self._skeleton, constant_bits)]
+        words = [
+            row[0, places[:, None] + np.arange(8)].view(np.int64)
+            for row in (self._skeleton, constant_bits)
+        ]
         self._words = np.column_stack([places, *words])
         self._runs = functools.lru_cache(maxsize=16)(self._table)
 
@@ -110,7 +117,15 @@ class Template:
         arena = buffer(rows * before[-1])
         for records, places in pieces:
             if not _decode(
-                records.data, records.starts, records.sizes, places, self.size, self._words, runs, rows, arena
+                records.data,
+                records.starts,
+                records.sizes,
+                places,
+                self.size,
+                self._words,
+                runs,
+                rows,
+                arena,
             ):
                 raise Error("a record does not fit the dataset's features")
         batch = {}
@@ -143,11 +158,23 @@ def _decode(
             for record in range(first, stop):
                 wrong |= (load64(data, starts[np.uint64(record)] + at) ^ constant) & bits
         for run in range(len(runs)):
-            coding, count, stride, width = runs[run, _CODING], runs[run, _COUNT], runs[run, _STRIDE], runs[run, _WIDTH]
-            offset, item_size, row_bytes = runs[run, _SOURCE], runs[run, _ITEM_SIZE], runs[run, _ROW_BYTES]
+            coding, count, stride, width = (
+                runs[run, _CODING],
+                runs[run, _COUNT],
+                runs[run, _STRIDE],
+                runs[run, _WIDTH],
+            )
+            offset, item_size, row_bytes = (
+                runs[run, _SOURCE],
+                runs[run, _ITEM_SIZE],
+                runs[run, _ROW_BYTES],
+            )
             column = rows * runs[run, _COLUMN] + runs[run, _TARGET]
             for record in range(first, stop):
-                source, target = starts[np.uint64(record)] + offset, column + places[np.uint64(record)] * row_bytes
+                source, target = (
+                    starts[np.uint64(record)] + offset,
+                    column + places[np.uint64(record)] * row_bytes,
+                )
                 if coding == RAW:
                     copy(arena, target, data, source, count * item_size)
                     continue
@@ -162,7 +189,9 @@ def _number(data: Array, at: int, coding: int, width: int) -> int:
     value = 0
     for digit in range(width):
         byte = int(np.int64(data[np.uint64(at + digit)]))
-        value = value << 8 | byte if coding == BIG_ENDIAN else value | (byte & 0x7F) << (7 * digit & 63)
+        value = (
+            value << 8 | byte if coding == BIG_ENDIAN else value | (byte & 0x7F) << (7 * digit & 63)
+        )
     return (value >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(value & 1) if coding == ZIGZAG else value
 
 

@@ -18,7 +18,13 @@ rates = []
 for in_memory in (10, 100):  # its default, and a larger shuffle buffer; the better one counts
     frame = ROOT.RDataFrame("Events", files)
     loader = ROOT.Experimental.ML.RDataLoader(
-        frame, 1024, batches_in_memory=in_memory, columns=names, max_vec_sizes=lengths, drop_remainder=False, set_seed=1
+        frame,
+        1024,
+        batches_in_memory=in_memory,
+        columns=names,
+        max_vec_sizes=lengths,
+        drop_remainder=False,
+        set_seed=1,
     )
     for _ in range(2):
         start = time.perf_counter()

@@ -15,10 +15,17 @@ from weaver.utils.dataset import SimpleIterDataset
 LENGTHS = {"Jet": 12, "Muon": 4, "Electron": 4}
 names, files = Path(sys.argv[1]).read_text().split(), sys.argv[2:]
 inputs = {
-    kind: {"length": length, "pad_mode": "constant", "vars": [[name, 0, 1] for name in names if name.startswith(kind)]}
+    kind: {
+        "length": length,
+        "pad_mode": "constant",
+        "vars": [[name, 0, 1] for name in names if name.startswith(kind)],
+    }
     for kind, length in LENGTHS.items()
 }
-flat = {"length": None, "vars": [[name, 0, 1] for name in names if name.split("_")[0] not in LENGTHS]}
+flat = {
+    "length": None,
+    "vars": [[name, 0, 1] for name in names if name.split("_")[0] not in LENGTHS],
+}
 config = {
     "treename": "Events",
     "inputs": inputs | {"event": flat},
@@ -32,7 +39,9 @@ with tempfile.TemporaryDirectory() as folder:
         dataset = SimpleIterDataset(
             {"_": files}, f"{folder}/data.yaml", batch_size=1024, fetch_by_files=True, fetch_step=1
         )
-        loader = DataLoader(dataset, batch_size=1024, num_workers=workers, persistent_workers=bool(workers))
+        loader = DataLoader(
+            dataset, batch_size=1024, num_workers=workers, persistent_workers=bool(workers)
+        )
         for _ in range(2):
             start = time.perf_counter()
             events = sum(len(labels["label"]) for _, labels, _ in loader)

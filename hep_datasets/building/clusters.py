@@ -30,7 +30,9 @@ def _execute(task: Task[Any], work: Path) -> None:
 
 
 def _extra(name: str) -> Error:
-    return Error(f"this needs the extra {name}; in a clone of hep-datasets, run: pip install '.[{name}]'")
+    return Error(
+        f"this needs the extra {name}; in a clone of hep-datasets, run: pip install '.[{name}]'"
+    )
 
 
 class DaskRunner(Runner):
@@ -38,7 +40,9 @@ class DaskRunner(Runner):
         """`scheduler` is an address, or a `distributed.Client`, which is left open."""
         self._scheduler, self._client = scheduler, None if isinstance(scheduler, str) else scheduler
 
-    def execute(self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]) -> None:
+    def execute(
+        self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]
+    ) -> None:
         try:
             import distributed
         except ImportError:
@@ -48,11 +52,14 @@ class DaskRunner(Runner):
                 self._scheduler, timeout=_CONNECT_SECONDS, set_as_default=False
             )
         except (OSError, ValueError) as error:
-            raise InterruptedBuildError(f"cannot reach the Dask scheduler at {self._scheduler}: {error}") from error
+            raise InterruptedBuildError(
+                f"cannot reach the Dask scheduler at {self._scheduler}: {error}"
+            ) from error
         # Bound in a partial, a task is not taken apart by Dask's search for futures among the arguments.
         call = uuid.uuid4().hex
         futures = [
-            self._client.submit(functools.partial(_execute, task, work), key=f"{task.name}-{call}") for task in tasks
+            self._client.submit(functools.partial(_execute, task, work), key=f"{task.name}-{call}")
+            for task in tasks
         ]
         by_key = {future.key: task for future, task in zip(futures, tasks, strict=True)}
         try:
@@ -60,7 +67,9 @@ class DaskRunner(Runner):
                 future.result()
                 finished(by_key[future.key])
         except (distributed.KilledWorker, distributed.CancelledError) as error:
-            raise InterruptedBuildError(f"Dask gave up ({error}); run the same command to resume") from error
+            raise InterruptedBuildError(
+                f"Dask gave up ({error}); run the same command to resume"
+            ) from error
         finally:
             with contextlib.suppress(Exception):
                 self._client.cancel(futures)
@@ -90,7 +99,9 @@ class BeamRunner(Runner):
     def __init__(self, runner: Any, options: Any) -> None:
         self._runner, self._options = runner, options
 
-    def execute(self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]) -> None:
+    def execute(
+        self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]
+    ) -> None:
         try:
             import apache_beam as beam
         except ImportError:
@@ -99,11 +110,20 @@ class BeamRunner(Runner):
         # Pickled here, so that Beam's coders never have to make sense of a task.
         pickled = [cloudpickle.dumps(task) for task in tasks]
         try:
-            with beam.Pipeline(runner=self._runner, options=copy.deepcopy(self._options)) as pipeline:
-                _ = pipeline | beam.Create(pickled) | beam.Map(cloudpickle.loads) | beam.Map(_execute_on_beam, work)
+            with beam.Pipeline(
+                runner=self._runner, options=copy.deepcopy(self._options)
+            ) as pipeline:
+                _ = (
+                    pipeline
+                    | beam.Create(pickled)
+                    | beam.Map(cloudpickle.loads)
+                    | beam.Map(_execute_on_beam, work)
+                )
         except Exception as error:
             if not (work / _FAILURE).exists():
-                raise InterruptedBuildError(f"Beam failed ({error}); run the same command to resume") from error
+                raise InterruptedBuildError(
+                    f"Beam failed ({error}); run the same command to resume"
+                ) from error
             text = (work / _FAILURE).read_text()
             raise (InterruptedBuildError if text.startswith("1") else Error)(text[1:]) from error
         for task in tasks:

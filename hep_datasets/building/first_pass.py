@@ -93,10 +93,15 @@ def _divided(pieces: Sequence[Piece]) -> Iterator[tuple[Piece, ...]]:
         count = min(round(piece.events * piece.event_bytes / target), len(piece.cuts) - 1)
         if count:
             bounds = np.linspace(0, len(piece.cuts) - 1, count + 1).astype(int).tolist()
-            yield from ((replace(piece, cuts=piece.cuts[a : b + 1]),) for a, b in itertools.pairwise(bounds))
+            yield from (
+                (replace(piece, cuts=piece.cuts[a : b + 1]),) for a, b in itertools.pairwise(bounds)
+            )
             continue
         small.append(piece)
-        if len(small) == _FILES_PER_TASK or sum(item.events * item.event_bytes for item in small) >= target:
+        if (
+            len(small) == _FILES_PER_TASK
+            or sum(item.events * item.event_bytes for item in small) >= target
+        ):
             yield tuple(small)
             small = []
     if small:
@@ -124,7 +129,9 @@ class LookAgain(Task[Looked]):
         return sum(run.events for run in self.runs)
 
     def run(self, work: Path) -> Looked:
-        tally, samples = self.look.merged(map(self.look.at, spill.parts(work, self.runs, 0, self.look.last_key + 1)))
+        tally, samples = self.look.merged(
+            map(self.look.at, spill.parts(work, self.runs, 0, self.look.last_key + 1))
+        )
         with placed(work, f"{self.name}.npz") as path, path.open("wb") as file:
             np.savez(file, np.concatenate(samples), np.cumsum([len(sample) for sample in samples]))
         return Looked(tally)
@@ -157,7 +164,10 @@ def first_pass(
 
     def look_again(look: SecondLook) -> Findings:
         train = [run for run in runs if run.split == TRAIN]
-        tasks = [LookAgain(look, digest(train), group) for group in spill.grouped(train, TASK_BYTES[1] // 8)]
+        tasks = [
+            LookAgain(look, digest(train), group)
+            for group in spill.grouped(train, TASK_BYTES[1] // 8)
+        ]
         runner.run(tasks, work, "Fitting")
         return look.merged(task.findings(work) for task in tasks)
 
@@ -168,7 +178,9 @@ def _tag(plan: Plan) -> str:
     return digest(vars(replace(plan, source="", keys={}, notes=())), vars(plan.specs))
 
 
-def _scan(survey: Survey, plan: Plan, work: Path, runner: Runner, keep_events: bool) -> tuple[Summary, list[spill.Run]]:
+def _scan(
+    survey: Survey, plan: Plan, work: Path, runner: Runner, keep_events: bool
+) -> tuple[Summary, list[spill.Run]]:
     pieces, tag = survey.pieces(plan), _tag(plan)
     runner.expect(int(sum(piece.events * piece.event_bytes for piece in pieces)) // 4)
     skip_bad = survey.inputs.recipe.on_bad_file == "skip"

@@ -59,7 +59,9 @@ def build(
             warn(message)
         finisher = outcome.finisher()
         with located(outcome.plan.source):
-            shards = second_pass(finisher, runs, outcome.plan.splits.names, request.storage, work, runner)
+            shards = second_pass(
+                finisher, runs, outcome.plan.splits.names, request.storage, work, runner
+            )
         for file, _ in outcome.survey.readable:
             readers.check_unchanged(file.location)
 
@@ -70,13 +72,19 @@ def build(
         outcome.specs.save(staged / specs.FILE_NAME)
         (staged / record.FILE_NAME).write_text(manifest.to_json(made))
         checksums = {shard.file: shard.checksum for shard in shards}
-        (staged / manifest.FILE_NAME).write_text(manifest.to_json(manifest.Manifest(finisher.layout, checksums)))
+        (staged / manifest.FILE_NAME).write_text(
+            manifest.to_json(manifest.Manifest(finisher.layout, checksums))
+        )
         class_names = {
-            name: words for name, words in finisher.vocabularies.items() if words and all(map(is_class_name, words))
+            name: words
+            for name, words in finisher.vocabularies.items()
+            if words and all(map(is_class_name, words))
         }
         if outcome.specs.classes and outcome.plan.label:
             class_names[LABEL] = outcome.specs.classes
-        describe(request, Contents(finisher.layout, class_names, shards, _outline(outcome.specs)), staged)
+        describe(
+            request, Contents(finisher.layout, class_names, shards, _outline(outcome.specs)), staged
+        )
         if target.exists():
             target.rename(work / f"replaced-{made.created}")
         staged.rename(target)
@@ -85,9 +93,15 @@ def build(
 
 
 def _outline(fitted: specs.Specs) -> list[str]:
-    lines = [f"inputs/{group.name}: {listing(fitted.columns(group.name), 20)}" for group in fitted.groups]
+    lines = [
+        f"inputs/{group.name}: {listing(fitted.columns(group.name), 20)}" for group in fitted.groups
+    ]
     return [
-        printable(line) for line in (*lines, *[f"label: {listing(fitted.classes or (), 20)}"] * bool(fitted.classes))
+        printable(line)
+        for line in (
+            *lines,
+            *[f"label: {listing(fitted.classes or (), 20)}"] * bool(fitted.classes),
+        )
     ]
 
 
@@ -99,15 +113,22 @@ def _without_credentials(node: Any) -> Any:
     return redacted(node) if isinstance(node, str) else node
 
 
-def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequence[Written]) -> record.Record:
+def _record(
+    request: Request, outcome: Outcome, finisher: Finisher, shards: Sequence[Written]
+) -> record.Record:
     inputs, survey, plan = request.inputs, outcome.survey, outcome.plan
     files = []
     for file in inputs.files:
         place, described = file.location, survey.described.get(file.index)
         read = survey.ranges[file.index] if described else range(0)
-        sample, tree = inputs.recipe.samples[file.sample].name, described.tree if described else None
+        sample, tree = (
+            inputs.recipe.samples[file.sample].name,
+            described.tree if described else None,
+        )
         span, skipped = (read.start, read.stop), survey.skipped.get(file.index)
-        files.append(record.RecordedFile(place.path, place.size, place.stamp, sample, tree, span, skipped))
+        files.append(
+            record.RecordedFile(place.path, place.size, place.stamp, sample, tree, span, skipped)
+        )
     splits = dict.fromkeys((shard.split for shard in shards), 0)
     for shard in shards:
         splits[shard.split] += shard.events
@@ -117,7 +138,10 @@ def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequ
     ):
         features[group.name][feature.name] = record.Losses(*counts)
     names = label_names(plan, outcome.specs)
-    by_label = {split: {int(k): v for k, v in outcome.summary.under("class", split).items()} for split in splits}
+    by_label = {
+        split: {int(k): v for k, v in outcome.summary.under("class", split).items()}
+        for split in splits
+    }
     return record.Record(
         name=inputs.name,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
@@ -128,7 +152,10 @@ def _record(request: Request, outcome: Outcome, finisher: Finisher, shards: Sequ
         splits=splits,
         empty_splits=outcome.empty_splits(),
         classes={
-            split: {names.get(label, str(label)): counts.get(label, 0) for label in names or sorted(counts)}
+            split: {
+                names.get(label, str(label)): counts.get(label, 0)
+                for label in names or sorted(counts)
+            }
             for split, counts in by_label.items()
         },
         features=features,

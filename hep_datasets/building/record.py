@@ -71,10 +71,15 @@ class Record:
         ]
         lines = [cutflow_text(self.cutflow), "", table(["split", "events", *names], rows)]
         for group, features in self.features.items():
-            values, cut = (sum(getattr(item, key) for item in features.values()) for key in ("values", "truncated"))
+            values, cut = (
+                sum(getattr(item, key) for item in features.values())
+                for key in ("values", "truncated")
+            )
             if cut:
                 lines.append(f"{group}: {cut / values:.2%} of the values are in truncated objects")
-            if gaps := [f"{name} {item.missing:,}" for name, item in features.items() if item.missing]:
+            if gaps := [
+                f"{name} {item.missing:,}" for name, item in features.items() if item.missing
+            ]:
                 lines.append(f"{group}: missing values: {listing(gaps)}")
         return "\n".join(lines)
 
@@ -82,7 +87,12 @@ class Record:
 def cutflow_text(cutflow: dict[str, list[Cut]]) -> str:
     weighted = any(cut.weighted is not None for cuts in cutflow.values() for cut in cuts)
     rows = [
-        [sample if cut is cuts[0] else "", cut.name, f"{cut.events:,}", *([f"{cut.weighted:,.6g}"] if weighted else [])]
+        [
+            sample if cut is cuts[0] else "",
+            cut.name,
+            f"{cut.events:,}",
+            *([f"{cut.weighted:,.6g}"] if weighted else []),
+        ]
         for sample, cuts in cutflow.items()
         for cut in cuts
     ]

@@ -37,12 +37,24 @@ class Inputs:
     preproc: Preprocessor | None = None
 
     @classmethod
-    def of(cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None) -> "Inputs":
+    def of(
+        cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None
+    ) -> "Inputs":
         with located(f"{recipe.source}: specs"):
-            frozen = Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser())) if recipe.specs else None
+            frozen = (
+                Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser()))
+                if recipe.specs
+                else None
+            )
         recipe = inheriting(recipe, frozen) if frozen else recipe
         function = None if preproc is None else Preprocessor.of(preproc)
-        return cls(recipe, input_files(recipe, data_dir), frozen, counted("max_events", max_events), function)
+        return cls(
+            recipe,
+            input_files(recipe, data_dir),
+            frozen,
+            counted("max_events", max_events),
+            function,
+        )
 
     def options(self, file: InputFile) -> Options:
         csv: dict[str, Any] = {
@@ -77,11 +89,19 @@ class Storage:
     max_examples_per_split: int | None = None
 
     @classmethod
-    def of(cls, file_format: Any, naming: str | None, shard_size: int | str | None, **limits: int | None) -> "Storage":
+    def of(
+        cls,
+        file_format: Any,
+        naming: str | None,
+        shard_size: int | str | None,
+        **limits: int | None,
+    ) -> "Storage":
         kind = shard_class(getattr(file_format, "value", file_format) or "tfrecord")
         template(style := naming or kind.naming)
         size = DEFAULT_SHARD_SIZE if shard_size is None else parse_size(shard_size)
-        return cls(kind.name, style, size, **{name: counted(name, value) for name, value in limits.items()})
+        return cls(
+            kind.name, style, size, **{name: counted(name, value) for name, value in limits.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -96,7 +116,13 @@ class Request:
             ALGORITHM,
             _without_paths(inputs.recipe.document),
             [
-                (file.location.path, file.location.size, file.location.stamp, file.sample, file.split)
+                (
+                    file.location.path,
+                    file.location.size,
+                    file.location.stamp,
+                    file.sample,
+                    file.split,
+                )
                 for file in inputs.files
             ],
             inputs.recipe.splits.names,
@@ -114,25 +140,38 @@ class Request:
 
 def _without_paths(document: dict[str, Any]) -> list[tuple[str, Any]]:
     """How the files were spelled does not matter, and neither does the order of the top-level keys."""
-    kept = {key: value for key, value in document.items() if key not in ("name", "files", "specs", "redirector")}
+    kept = {
+        key: value
+        for key, value in document.items()
+        if key not in ("name", "files", "specs", "redirector")
+    }
     if "samples" in kept:
-        kept["samples"] = {name: sorted((sample | {"files": 0}).items()) for name, sample in kept["samples"].items()}
+        kept["samples"] = {
+            name: sorted((sample | {"files": 0}).items())
+            for name, sample in kept["samples"].items()
+        }
     if "files" in kept.get("splits", {}):
         del kept["splits"]
     return sorted(kept.items())
 
 
 def counted(name: str, value: Any) -> int | None:
-    if value is not None and (isinstance(value, bool) or not hasattr(value, "__index__") or value < 1):
+    if value is not None and (
+        isinstance(value, bool) or not hasattr(value, "__index__") or value < 1
+    ):
         raise Error(f"{name} must be a whole number above 0, not {value!r}")
     return value and int(value)
 
 
 def parse_size(size: int | str) -> int:
     found = re.fullmatch(r"\s*(\d{1,18}\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
-    nbytes = found and int(float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " "))
+    nbytes = found and int(
+        float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    )
     if not nbytes:
-        raise Error(f"a shard size is a number of bytes, or such as 256MB or 1GiB, and not {size!r}")
+        raise Error(
+            f"a shard size is a number of bytes, or such as 256MB or 1GiB, and not {size!r}"
+        )
     return nbytes
 
 

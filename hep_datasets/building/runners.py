@@ -29,7 +29,9 @@ class Runner(abc.ABC):
     show_progress = True
 
     @abc.abstractmethod
-    def execute(self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]) -> None: ...
+    def execute(
+        self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]
+    ) -> None: ...
 
     def expect(self, nbytes: int) -> None:  # noqa: B027
         """A hint of how much work is coming."""
@@ -37,7 +39,9 @@ class Runner(abc.ABC):
     def close(self) -> None:
         readers.close_idle()
 
-    def run(self, tasks: Sequence[Task[Result]], work: Path, title: str, unit: str = " events") -> Iterator[Result]:
+    def run(
+        self, tasks: Sequence[Task[Result]], work: Path, title: str, unit: str = " events"
+    ) -> Iterator[Result]:
         """Runs the tasks that have no result yet. The results then load one by one, in the tasks' order."""
         pending = [task for task in tasks if not task.is_done(work)]
         total = sum(task.events for task in tasks)
@@ -62,7 +66,9 @@ class LocalRunner(Runner):
     `meanwhile` is called while the workers are busy with events.
     """
 
-    def __init__(self, workers: int | None, *, fork: bool = False, meanwhile: Callable[[], object] = bool) -> None:
+    def __init__(
+        self, workers: int | None, *, fork: bool = False, meanwhile: Callable[[], object] = bool
+    ) -> None:
         self._wanted, self._meanwhile = workers, meanwhile
         self._workers = workers or 1
         self._fork = fork and sys.platform == "linux"
@@ -72,8 +78,12 @@ class LocalRunner(Runner):
         if self._wanted is None and nbytes > _WORTH_A_POOL:
             self._workers = loky.cpu_count()
 
-    def execute(self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]) -> None:
-        if self._workers == 1 or multiprocessing.current_process().daemon:  # a daemon may not have children
+    def execute(
+        self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]
+    ) -> None:
+        if (
+            self._workers == 1 or multiprocessing.current_process().daemon
+        ):  # a daemon may not have children
             for task in tasks:
                 task.execute(work)
                 finished(task)
@@ -94,9 +104,13 @@ class LocalRunner(Runner):
     def _new_pool(self) -> Any:
         # By default loky neither forks, which TensorFlow does not survive, nor imports the user's script.
         start = (
-            {"context": multiprocessing.get_context("fork")} if self._fork else {"env": {"OPENBLAS_NUM_THREADS": "1"}}
+            {"context": multiprocessing.get_context("fork")}
+            if self._fork
+            else {"env": {"OPENBLAS_NUM_THREADS": "1"}}
         )
-        return loky.ProcessPoolExecutor(self._workers, initializer=_follow_parent, initargs=(os.getpid(),), **start)
+        return loky.ProcessPoolExecutor(
+            self._workers, initializer=_follow_parent, initargs=(os.getpid(),), **start
+        )
 
     def close(self) -> None:
         super().close()

@@ -56,7 +56,11 @@ class Write(Task[Written]):
 
     def is_done(self, work: Path) -> bool:
         shard = work / STAGED / self.file
-        return super().is_done(work) and shard.exists() and shard.stat().st_size == self.result(work).nbytes
+        return (
+            super().is_done(work)
+            and shard.exists()
+            and shard.stat().st_size == self.result(work).nbytes
+        )
 
     def run(self, work: Path) -> Written:
         layout, split = self.finisher.layout, self.runs[0].split
@@ -67,27 +71,49 @@ class Write(Task[Written]):
             nonlocal done
             for part in spill.parts(work, self.runs, *self.keys):
                 # Cut where the format's blocks end, so that it seldom has to join two batches.
-                for start, stop in itertools.pairwise([0, *range(step - done % step, len(part), step), len(part)]):
+                for start, stop in itertools.pairwise(
+                    [0, *range(step - done % step, len(part), step), len(part)]
+                ):
                     yield self.finisher.examples(part.take(slice(start, stop)), split, padder)
                 done += len(part)
 
         with placed(work, f"{STAGED}/{self.file}") as path:
             self.kind.write_columns(str(path), layout, batches())
-            return Written(self.file, split, done, path.stat().st_size, manifest.checksum(path), padder.counts.tolist())
+            return Written(
+                self.file,
+                split,
+                done,
+                path.stat().st_size,
+                manifest.checksum(path),
+                padder.counts.tolist(),
+            )
 
 
 def second_pass(
-    finisher: Finisher, runs: Sequence[spill.Run], splits: Sequence[str], storage: Storage, work: Path, runner: Runner
+    finisher: Finisher,
+    runs: Sequence[spill.Run],
+    splits: Sequence[str],
+    storage: Storage,
+    work: Path,
+    runner: Runner,
 ) -> list[Written]:
     """The shards of the splits that have events, in order."""
     kind, tag = shard_class(storage.file_format), digest(runs)
     example_size = example_codec(as_padded(finisher.layout)).template.size
-    by_split = {split: own for split in splits if (own := [run for run in runs if run.split == split])}
+    by_split = {
+        split: own for split in splits if (own := [run for run in runs if run.split == split])
+    }
     sizes, shards = {}, {}
     for split, own in by_split.items():
-        sizes[split] = min(sum(run.events for run in own), storage.max_examples_per_split or spill.KEYS)
-        most = sizes[split] if sizes[split] <= EXACT_BOUNDARIES else sizes[split] // 64  # so that none is empty
-        shards[split] = min(storage.num_shards or -(-sizes[split] * example_size // storage.shard_size), most)
+        sizes[split] = min(
+            sum(run.events for run in own), storage.max_examples_per_split or spill.KEYS
+        )
+        most = (
+            sizes[split] if sizes[split] <= EXACT_BOUNDARIES else sizes[split] // 64
+        )  # so that none is empty
+        shards[split] = min(
+            storage.num_shards or -(-sizes[split] * example_size // storage.shard_size), most
+        )
     by_split = _merged(by_split, shards, work, runner)
 
     tasks = []
@@ -96,7 +122,10 @@ def second_pass(
         edges = [spill.KEYS * index // count for index in range(count + 1)]
         if size <= EXACT_BOUNDARIES or storage.max_examples_per_split:
             keys = spill.lowest_keys(work, own, size)
-            edges = [*(int(keys[size * index // count]) for index in range(count)), int(keys[-1]) + 1]
+            edges = [
+                *(int(keys[size * index // count]) for index in range(count)),
+                int(keys[-1]) + 1,
+            ]
         for index, (low, high) in enumerate(itertools.pairwise(edges)):
             file = shard_name(DATASET, split, kind.name, storage.naming, index, count)
             expected = size * (index + 1) // count - size * index // count
@@ -111,10 +140,15 @@ def second_pass(
 def _merged(
     by_split: dict[str, list[spill.Run]], shards: dict[str, int], work: Path, runner: Runner
 ) -> dict[str, list[spill.Run]]:
-    while tasks := [task for split, runs in by_split.items() for task in spill.Merge.needed(runs, shards[split])]:
+    while tasks := [
+        task for split, runs in by_split.items() for task in spill.Merge.needed(runs, shards[split])
+    ]:
         merged = list(runner.run(tasks, work, "Merging"))
         before = {run.file for runs in by_split.values() for run in runs}
-        by_split = {split: [run for run in merged if run.split == split] or runs for split, runs in by_split.items()}
+        by_split = {
+            split: [run for run in merged if run.split == split] or runs
+            for split, runs in by_split.items()
+        }
         for name in before - {run.file for runs in by_split.values() for run in runs}:
             (work / name).unlink(missing_ok=True)
     return by_split

@@ -41,7 +41,9 @@ class Run:
 
     def keys(self, work: Path) -> Array:
         if (work / self.file).stat().st_size < self.data_at + self.nbytes:
-            raise Error(f"{work / self.file}: this scratch file was cut short; run the command again")
+            raise Error(
+                f"{work / self.file}: this scratch file was cut short; run the command again"
+            )
         return np.memmap(work / self.file, np.uint64, "r", self.offset, (self.events,))
 
 
@@ -49,7 +51,13 @@ def append(file: BinaryIO, name: str, split: str, events: Packed) -> Run:
     """`events` lie back to back."""
     first, last = int(events.starts[0]), int(events.stops[-1])
     run = Run(name, split, file.tell(), len(events), last - first)
-    file.writelines([events.keys.data, (np.append(events.starts, last) - first).data, events.data[first:last].data])
+    file.writelines(
+        [
+            events.keys.data,
+            (np.append(events.starts, last) - first).data,
+            events.data[first:last].data,
+        ]
+    )
     return run
 
 
@@ -68,14 +76,22 @@ def parts(work: Path, runs: Sequence[Run], low: int = 0, high: int = KEYS) -> It
         ]
         if not slices:
             continue
-        keys = [_read(work, run.file, run.offset + 8 * a, np.empty(b - a, np.uint64)) for run, a, b in slices]
-        ends = [_read(work, run.file, run.ends_at + 8 * a, np.empty(b - a + 1, np.int64)) for run, a, b in slices]
+        keys = [
+            _read(work, run.file, run.offset + 8 * a, np.empty(b - a, np.uint64))
+            for run, a, b in slices
+        ]
+        ends = [
+            _read(work, run.file, run.ends_at + 8 * a, np.empty(b - a + 1, np.int64))
+            for run, a, b in slices
+        ]
         bounds = offsets_of(np.concatenate([np.diff(end) for end in ends]))
         if len(buffer) < bounds[-1]:
             buffer = np.empty(bounds[-1] * 9 // 8, np.uint8)
         at = 0
         for (run, _, _), end in zip(slices, ends, strict=True):
-            at += len(_read(work, run.file, run.data_at + int(end[0]), buffer[at : at + end[-1] - end[0]]))
+            at += len(
+                _read(work, run.file, run.data_at + int(end[0]), buffer[at : at + end[-1] - end[0]])
+            )
         whole = Packed(np.concatenate(keys), bounds[:-1], bounds[1:], buffer)
         yield whole.take(np.argsort(whole.keys))
 
@@ -123,7 +139,13 @@ class Merge(Task[Run]):
         return sum(run.events for run in self.runs)
 
     def run(self, work: Path) -> Run:
-        merged = Run(f"{self.name}.spill", self.runs[0].split, 0, self.events, sum(run.nbytes for run in self.runs))
+        merged = Run(
+            f"{self.name}.spill",
+            self.runs[0].split,
+            0,
+            self.events,
+            sum(run.nbytes for run in self.runs),
+        )
         events = nbytes = 0
         with placed(work, merged.file) as path, path.open("wb") as file:
             for part in map(Packed.compact, parts(work, self.runs)):

@@ -44,7 +44,10 @@ class Describe(Task[Described]):
         files = [(file, inputs.options(file)) for file in inputs.files]
         step = min(max(1, len(files) // 64), 32)
         skip_bad = inputs.recipe.on_bad_file == "skip"
-        return [cls(tuple(files[start : start + step]), skip_bad) for start in range(0, len(files), step)]
+        return [
+            cls(tuple(files[start : start + step]), skip_bad)
+            for start in range(0, len(files), step)
+        ]
 
     @property
     def name(self) -> str:
@@ -86,10 +89,16 @@ class Piece:
         """Columns under the recipe's names, and their entry numbers."""
         for start, stop in itertools.pairwise(self.cuts):
             position = start
-            for chunk in readers.read(self.file.location, self.options, dict(self.branches.values()), start, stop):
+            for chunk in readers.read(
+                self.file.location, self.options, dict(self.branches.values()), start, stop
+            ):
                 renamed = {name: chunk[source] for name, (source, _) in self.branches.items()}
                 events = len(next(iter(renamed.values())))
-                bounds = np.linspace(0, events, max(1, round(events / self.step)) + 1).astype(int).tolist()
+                bounds = (
+                    np.linspace(0, events, max(1, round(events / self.step)) + 1)
+                    .astype(int)
+                    .tolist()
+                )
                 for first, last in itertools.pairwise(bounds):
                     part = renamed if len(bounds) == 2 else take_events(renamed, slice(first, last))
                     yield part, np.arange(position + first, position + last)
@@ -104,27 +113,37 @@ class Survey:
         self.described: dict[int, Description] = {}
         self.skipped: dict[int, str] = {}
         schemas: dict[tuple[tuple[str, Branch], ...], Schema] = {}
-        for file, found in zip(inputs.files, (item for result in results for item in result.files), strict=True):
+        for file, found in zip(
+            inputs.files, (item for result in results for item in result.files), strict=True
+        ):
             if isinstance(found, str):
                 self.skip(file, found)
                 continue
             if found.entries >= limits.ENTRIES_PER_FILE:
-                raise Error(f"{file.location}: a file may have at most {limits.ENTRIES_PER_FILE:,} entries")
+                raise Error(
+                    f"{file.location}: a file may have at most {limits.ENTRIES_PER_FILE:,} entries"
+                )
             # Thousands of files share a handful of schemas.
             schema = schemas.setdefault(tuple(found.schema.items()), found.schema)
-            self.described[file.index] = replace(found, schema=schema, nbytes=np.array(found.nbytes))  # type: ignore[arg-type]
+            self.described[file.index] = replace(
+                found, schema=schema, nbytes=np.array(found.nbytes)
+            )  # type: ignore[arg-type]
         self.ranges = self._ranges()
 
     def skip(self, file: InputFile, reason: str) -> None:
         sample = self.inputs.recipe.samples[file.sample]
         if key := "sum_weights" if sample.sum_weights else "entries" if sample.entries else None:
-            raise Error(f"{reason}. It cannot be skipped, because {sample.key}{key} counts on all the sample's files.")
+            raise Error(
+                f"{reason}. It cannot be skipped, because {sample.key}{key} counts on all the sample's files."
+            )
         self.skipped[file.index] = reason
         self.described.pop(file.index, None)
 
     @property
     def readable(self) -> list[tuple[InputFile, Description]]:
-        return [(self.inputs.files[index], description) for index, description in self.described.items()]
+        return [
+            (self.inputs.files[index], description) for index, description in self.described.items()
+        ]
 
     def _ranges(self) -> dict[int, range]:
         ranges = {}
@@ -132,13 +151,18 @@ class Survey:
         for file, description in self.readable:
             start, stop = self.inputs.recipe.samples[file.sample].entries or (0, None)
             before = passed[file.sample]
-            ranges[file.index] = range(description.entries)[max(0, start - before) : stop and max(0, stop - before)]
+            ranges[file.index] = range(description.entries)[
+                max(0, start - before) : stop and max(0, stop - before)
+            ]
             passed[file.sample] += description.entries
         total, most = sum(map(len, ranges.values())), self.inputs.max_events
         if not most or most >= total:
             return ranges
         # Every file gives its share. A sample or split that is too small for one takes an event from the largest.
-        ends = [0, *(-(-end * most // total) for end in itertools.accumulate(map(len, ranges.values())))]
+        ends = [
+            0,
+            *(-(-end * most // total) for end in itertools.accumulate(map(len, ranges.values()))),
+        ]
         shares = {index: ends[i + 1] - ends[i] for i, index in enumerate(ranges)}
         parts: dict[tuple[int, str | None], list[int]] = collections.defaultdict(list)
         for file, _ in self.readable:
@@ -153,9 +177,15 @@ class Survey:
     def plan(self) -> Plan:
         """Files without entries have no say in the schema, because they often lack branches."""
         if not any(self.ranges[index] for index in self.described):
-            empty = [f"{file.location} has {found.entries:,} entries" for file, found in self.readable]
+            empty = [
+                f"{file.location} has {found.entries:,} entries" for file, found in self.readable
+            ]
             raise Error(f"no events to read: {listing([*self.skipped.values(), *empty])}")
-        return make_plan(self.inputs.recipe, [pair for pair in self.readable if pair[1].entries], self.inputs.frozen)
+        return make_plan(
+            self.inputs.recipe,
+            [pair for pair in self.readable if pair[1].entries],
+            self.inputs.frozen,
+        )
 
     def pieces(self, plan: Plan, chunk_bytes: int | None = None) -> list[Piece]:
         """One for each file that has entries to read."""
@@ -166,9 +196,14 @@ class Survey:
                 continue
             if (key := (file.sample, id(description.schema))) not in wanted:
                 with located(file.location):
-                    branches = _branches(plan, description.schema, self.inputs.recipe.samples[file.sample].rename)
+                    branches = _branches(
+                        plan, description.schema, self.inputs.recipe.samples[file.sample].rename
+                    )
                 sources = {source for source, _ in branches.values()}
-                wanted[key] = branches, [i for i, name in enumerate(description.schema) if name in sources]
+                wanted[key] = (
+                    branches,
+                    [i for i, name in enumerate(description.schema) if name in sources],
+                )
             branches, members = wanted[key]
             stored = float(np.take(description.nbytes, members).sum()) / description.entries
             event_bytes = stored + 4 * len(plan.features) + 60
@@ -181,10 +216,15 @@ class Survey:
 
 def _branches(plan: Plan, schema: Schema, rename: dict[str, str]) -> dict[str, tuple[str, Branch]]:
     """The plan's branches that a file has, and for each list that it lacks, one that has the same lengths."""
-    usable = {name: (old, schema[old]) for name, old in source_names(schema, rename).items() if not schema[old].problem}
+    usable = {
+        name: (old, schema[old])
+        for name, old in source_names(schema, rename).items()
+        if not schema[old].problem
+    }
     lists = [name for name, (_, branch) in usable.items() if branch.depth]
     names = [
-        name if name in usable else branch.depth and sibling(name, lists) for name, branch in plan.branches.items()
+        name if name in usable else branch.depth and sibling(name, lists)
+        for name, branch in plan.branches.items()
     ]
     found = {name: usable[name] for name in names if isinstance(name, str)}
     if not usable:
@@ -194,7 +234,9 @@ def _branches(plan: Plan, schema: Schema, rename: dict[str, str]) -> dict[str, t
 
 def _cuts(description: Description, entries: range, step: int, most: int) -> tuple[int, ...]:
     """Whole clusters, joined up to `step` entries. A huge one is divided where the format allows."""
-    inside: Sequence[int] = [start for start in description.clusters if entries.start < start < entries.stop]
+    inside: Sequence[int] = [
+        start for start in description.clusters if entries.start < start < entries.stop
+    ]
     cuts, previous = [entries.start], entries.start
     for end in (*inside, entries.stop):
         if end - cuts[-1] > step and previous > cuts[-1]:

@@ -46,7 +46,9 @@ class Task(abc.ABC, Generic[Result]):
         return (work / f"{self.name}.json").exists()
 
     def result(self, work: Path) -> Result:
-        found: Result = msgspec.convert(json.loads((work / f"{self.name}.json").read_bytes()), self.result_type)
+        found: Result = msgspec.convert(
+            json.loads((work / f"{self.name}.json").read_bytes()), self.result_type
+        )
         return found
 
 
@@ -72,6 +74,12 @@ def disk_errors() -> Iterator[None]:
         yield
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-        advice = "free some space and run the same command to resume" if full else "check the data directory"
+        advice = (
+            "free some space and run the same command to resume"
+            if full
+            else "check the data directory"
+        )
         place = f" {error.filename}" if error.filename else ""
-        raise InterruptedBuildError(f"cannot write{place}: {error.strerror or error}; {advice}") from error
+        raise InterruptedBuildError(
+            f"cannot write{place}: {error.strerror or error}; {advice}"
+        ) from error

@@ -43,7 +43,9 @@ def locked(work: Path, *, wait: bool = True) -> Iterator[bool]:
 def remove(work: Path) -> None:
     """The caller holds the lock, which goes last. So does the build's folder, if nothing else is in it."""
     # Checkpoints first, so that a kill halfway cannot leave one whose files are gone.
-    for path in sorted(work.iterdir(), key=lambda path: (path.name == LOCK, path.suffix != ".json")):
+    for path in sorted(
+        work.iterdir(), key=lambda path: (path.name == LOCK, path.suffix != ".json")
+    ):
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         work.rmdir()

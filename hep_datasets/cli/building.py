@@ -34,7 +34,9 @@ def _recipe_and_files(arguments: Namespace) -> tuple[Any, list[str] | None]:
 def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
     recipe, files = _recipe_and_files(arguments)
     loaded = load_recipe(recipe, files=files, tree=arguments.tree, specs=specs_file)
-    return Inputs.of(loaded, data_directory(arguments.data_dir), arguments.max_events, arguments.preproc)
+    return Inputs.of(
+        loaded, data_directory(arguments.data_dir), arguments.max_events, arguments.preproc
+    )
 
 
 def _runner(arguments: Namespace, inputs: Inputs, meanwhile: Callable[[], object] = bool) -> Runner:
@@ -60,7 +62,12 @@ def build(arguments: Namespace) -> None:
         return
     runner = _runner(arguments, request.inputs, builder)
     print(
-        pipeline.build(request, data_directory(arguments.data_dir), runner, lambda *given: builder().describe(*given))
+        pipeline.build(
+            request,
+            data_directory(arguments.data_dir),
+            runner,
+            lambda *given: builder().describe(*given),
+        )
     )
 
 

@@ -22,7 +22,11 @@ def export(arguments: Namespace) -> None:
     given = Path(arguments.dataset).expanduser()
     source = given if given.is_file() else dataset_directory(arguments.dataset, arguments.data_dir)
     specs, out = Specs.load(source), Path(arguments.out or ".")
-    path = out if out.suffix == ".json" else out / ("preprocess.json" if arguments.to == "cmssw" else "mlaas4hep.json")
+    path = (
+        out
+        if out.suffix == ".json"
+        else out / ("preprocess.json" if arguments.to == "cmssw" else "mlaas4hep.json")
+    )
     if path.resolve() in (source.resolve(), (source / "specs.json").resolve()):
         raise Error(f"{path}: the export would replace the specs that it is made from")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -33,7 +37,10 @@ def export(arguments: Namespace) -> None:
             reference = cmssw.export(specs, path)
             duties = "".join(f"\n  {duty}" for duty in cmssw.left_to_the_producer(specs))
             print(
-                printable(f"{path.name} cannot express these, so the code that fills it must:{duties}"), file=sys.stderr
+                printable(
+                    f"{path.name} cannot express these, so the code that fills it must:{duties}"
+                ),
+                file=sys.stderr,
             )
             print(reference)
     print(path)
@@ -46,7 +53,8 @@ def verify(arguments: Namespace) -> None:
     shards, problems = upkeep.verify(directory)
     if problems:
         raise Error(
-            "the dataset is damaged; restore it, or remove its folder and build it again:\n  " + "\n  ".join(problems)
+            "the dataset is damaged; restore it, or remove its folder and build it again:\n  "
+            + "\n  ".join(problems)
         )
     print(printable(f"{directory}: all {shards:,} shards are whole"))
 
@@ -55,9 +63,15 @@ def clean(arguments: Namespace) -> None:
     from hep_datasets import upkeep
 
     removed = upkeep.clean(
-        data_directory(arguments.data_dir), superseded=arguments.superseded, dry_run=arguments.dry_run
+        data_directory(arguments.data_dir),
+        superseded=arguments.superseded,
+        dry_run=arguments.dry_run,
     )
     for path, nbytes in removed:
-        print(printable(f"{'would remove' if arguments.dry_run else 'removed'} {path} ({size_text(nbytes)})"))
+        print(
+            printable(
+                f"{'would remove' if arguments.dry_run else 'removed'} {path} ({size_text(nbytes)})"
+            )
+        )
     if not removed:
         print("nothing to remove")

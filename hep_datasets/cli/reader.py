@@ -32,8 +32,16 @@ def _names(text: str) -> list[str]:
 def read(arguments: Namespace) -> None:
     started = time.perf_counter()
     recipe: dict[str, Any] = {"files": arguments.fin, "pad": arguments.nan}
-    optional = {"tree": arguments.branch, "redirector": arguments.redirector, "specs": arguments.specs}
-    recipe |= {key: value for key, value in (optional | {"branches": _names(arguments.branches)}).items() if value}
+    optional = {
+        "tree": arguments.branch,
+        "redirector": arguments.redirector,
+        "specs": arguments.specs,
+    }
+    recipe |= {
+        key: value
+        for key, value in (optional | {"branches": _names(arguments.branches)}).items()
+        if value
+    }
     inputs = Inputs.of(load_recipe(recipe), data_directory(None), None, arguments.preproc)
     for output in filter(None, (arguments.fout, arguments.hists and _HISTOGRAMS)):
         inputs.refuse_as_output(output)
@@ -41,18 +49,29 @@ def read(arguments: Namespace) -> None:
     if arguments.info:
         print(f"{described.entries:,} events")
         print(
-            table(["branch", "type"], [(name, b.problem or type_text(b)) for name, b in described.schema.items()], "<<")
+            table(
+                ["branch", "type"],
+                [(name, b.problem or type_text(b)) for name, b in described.schema.items()],
+                "<<",
+            )
         )
         return
 
     # MLaaS4HEP passes over names that a file lacks, and command lines rely on it.
-    for key, flag in (("exclude", arguments.exclude_branches), ("identifiers", arguments.identifier)):
+    for key, flag in (
+        ("exclude", arguments.exclude_branches),
+        ("identifiers", arguments.identifier),
+    ):
         if flag is not None:
-            recipe[key] = [name for name in _names(flag) if any(map(matcher(name).fullmatch, described.schema))]
+            recipe[key] = [
+                name for name in _names(flag) if any(map(matcher(name).fullmatch, described.schema))
+            ]
             if unknown := [name for name in _names(flag) if name not in recipe[key]]:
                 warn(f"{arguments.fin} has no {listing(unknown)}")
     most = None if arguments.nevts < 0 else arguments.nevts or 2 * arguments.chunk_size
-    events = EventStream(replace(inputs, recipe=load_recipe(recipe), max_events=most), arguments.chunk_size, "train")
+    events = EventStream(
+        replace(inputs, recipe=load_recipe(recipe), max_events=most), arguments.chunk_size, "train"
+    )
     if arguments.fout:
         mlaas4hep.export(events.specs, Path(arguments.fout))
     count = _show(events, arguments.verbose)
@@ -76,6 +95,12 @@ def _show(events: EventStream, verbose: int) -> int:
     count, name = 0, events.specs.groups[0].name
     for batch in events:
         count += len(batch["origin"]["entry"])
-        for entry, vector in zip(batch["origin"]["entry"], batch["inputs"][name], strict=True) if verbose > 1 else ():
-            print(printable(f"entry {entry}: {np.array2string(vector, threshold=1 << 30, max_line_width=1 << 30)}"))
+        for entry, vector in (
+            zip(batch["origin"]["entry"], batch["inputs"][name], strict=True) if verbose > 1 else ()
+        ):
+            print(
+                printable(
+                    f"entry {entry}: {np.array2string(vector, threshold=1 << 30, max_line_width=1 << 30)}"
+                )
+            )
     return count

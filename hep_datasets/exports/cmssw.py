@@ -43,7 +43,9 @@ def export(specs: Specs, path: Path) -> Path:
             document[mask] = {"var_names": [mask], "var_length": length, "var_infos": {mask: one}}
             document["input_names"].append(mask)
     reference = path.with_name(f"{path.stem}_reference.json")
-    reference.write_text(json.dumps({group.name: _reference(group) for group in specs.groups}) + "\n")
+    reference.write_text(
+        json.dumps({group.name: _reference(group) for group in specs.groups}) + "\n"
+    )
     path.write_text(json.dumps(document, indent=1, allow_nan=False) + "\n")
     return reference
 
@@ -55,14 +57,22 @@ def left_to_the_producer(specs: Specs) -> list[str]:
     duties += [f"define {name} = {text}" for name, text in specs.define.items()]
     duties += ["drop events with a value that is not finite"] * (specs.non_finite != "mask")
     for group in specs.groups:
-        if computed := [f.name for f in group.features if not is_branch(f.expression, specs.define)]:
-            duties.append(f"{group.name}: compute {listing(computed, 50)}, and give NaN for a missing value")
+        if computed := [
+            f.name for f in group.features if not is_branch(f.expression, specs.define)
+        ]:
+            duties.append(
+                f"{group.name}: compute {listing(computed, 50)}, and give NaN for a missing value"
+            )
         duties += [f"{group.name}: keep only objects with {cut}" for cut in group.where]
         duties += [f"{group.name}: sort objects by ascending {group.sort_by}"] * bool(group.sort_by)
         if group.kind == "objects":
-            duties.append(f"{group.name}: give 1 per object as {group.name}_mask; tensors are [1, features, length]")
+            duties.append(
+                f"{group.name}: give 1 per object as {group.name}_mask; tensors are [1, features, length]"
+            )
         else:
-            duties.append(f"{group.name}: derive {group.name}_mask, true where finite, if the model takes it")
+            duties.append(
+                f"{group.name}: derive {group.name}_mask, true where finite, if the model takes it"
+            )
     return duties
 
 
@@ -76,7 +86,8 @@ def _info(feature: Feature, group: Group) -> dict[str, float]:
     return {
         "median": feature.center,
         "norm_factor": feature.factor,
-        "replace_inf_value": _gap(feature, group) / feature.factor + feature.center,  # CMSSW scales it afterwards
+        "replace_inf_value": _gap(feature, group) / feature.factor
+        + feature.center,  # CMSSW scales it afterwards
         "lower_bound": low,
         "upper_bound": high,
         "pad": feature.pad,
@@ -89,14 +100,19 @@ def _problems(group: Group) -> list[str]:
         info, gap = _info(feature, group), _gap(feature, group)
         physical = (feature.center, info["replace_inf_value"])
         checks = {
-            "a list inside a vector; make it a group of objects": group.kind == "vector" and feature.jagged,
+            "a list inside a vector; make it a group of objects": group.kind == "vector"
+            and feature.jagged,
             "text": feature.vocabulary is not None,
-            "missing values other than NaN and infinity; use where() in the feature": bool(feature.missing),
+            "missing values other than NaN and infinity; use where() in the feature": bool(
+                feature.missing
+            ),
             "a pad or fill that is not finite": not math.isfinite(feature.pad + gap),
             "a pad or fill outside clip": any(
                 v < info["lower_bound"] or v > info["upper_bound"] for v in (feature.pad, gap)
             ),
-            "scaling that needs more than float32; subtract the offset in the feature": math.isfinite(gap)
+            "scaling that needs more than float32; subtract the offset in the feature": math.isfinite(
+                gap
+            )
             and (
                 max(map(abs, physical)) * abs(feature.factor) * 2.0**-23 > _TOLERANCE
                 or not 1e-37 < abs(feature.factor) < _LARGEST
@@ -115,17 +131,26 @@ def _reference(group: Group) -> list[dict[str, Any]]:
     sizes = [0, 1, length, length + 2, length] if group.kind == "objects" else [1] * 5
     columns: dict[str, list[Any]] = {}
     for feature in group.features:
-        low, high = (feature.min, feature.max) if feature.min is not None and feature.max is not None else (0, 1)
-        events = [(low + (high - low) * rng.uniform(-0.2, 1.2, size)).astype(np.float32) for size in sizes]
+        low, high = (
+            (feature.min, feature.max)
+            if feature.min is not None and feature.max is not None
+            else (0, 1)
+        )
+        events = [
+            (low + (high - low) * rng.uniform(-0.2, 1.2, size)).astype(np.float32) for size in sizes
+        ]
         events[-1][:3] = np.roll([np.nan, np.inf, -np.inf], len(columns))[: len(events[-1])]
         columns[feature.name] = events
     depth = int(group.kind == "objects")
     plain = [replace(feature, expression=quoted(feature.name)) for feature in group.features]
     alone = Specs(
-        (Group(group.name, group.kind, tuple(plain)),), branches=dict.fromkeys(columns, Branch("float32", depth))
+        (Group(group.name, group.kind, tuple(plain)),),
+        branches=dict.fromkeys(columns, Branch("float32", depth)),
     )
     arrays = {name: ak.unflatten(np.concatenate(events), sizes) for name, events in columns.items()}
-    stored = alone.transform(arrays if depth else {name: values[:, 0] for name, values in arrays.items()})[group.name]
+    stored = alone.transform(
+        arrays if depth else {name: values[:, 0] for name, values in arrays.items()}
+    )[group.name]
     return [
         {
             "input": {

@@ -23,7 +23,9 @@ class LengthsDifferError(Error):
 
 
 def collections_differ(first: str, second: str) -> Error:
-    return Error(f"{first} and {second} are lists of different lengths, so they are not of one collection")
+    return Error(
+        f"{first} and {second} are lists of different lengths, so they are not of one collection"
+    )
 
 
 def same_lists(first: Sequence[Array], second: Sequence[Array]) -> bool:

@@ -69,7 +69,9 @@ def _extreme(operation: np.ufunc, *operands: Jagged) -> Jagged:
 
 def _clip(value: Jagged, low: Jagged, high: Jagged) -> Jagged:
     value, low, high = broadcast(value, low, high)
-    return result(np.clip(*common(value, low, high)), value, value.missing, low.missing, high.missing)
+    return result(
+        np.clip(*common(value, low, high)), value, value.missing, low.missing, high.missing
+    )
 
 
 def _where(test: Jagged, yes: Jagged, no: Jagged) -> Jagged:
@@ -94,7 +96,12 @@ def _delta_r(eta1: Array, phi1: Array, eta2: Array, phi2: Array) -> Array:
 
 def _four_vector(*values: Array) -> list[Array]:
     pt, eta, phi, mass = np.broadcast_arrays(*values)
-    return [np.hypot(pt * np.cosh(eta), mass), pt * np.cos(phi), pt * np.sin(phi), pt * np.sinh(eta)]
+    return [
+        np.hypot(pt * np.cosh(eta), mass),
+        pt * np.cos(phi),
+        pt * np.sin(phi),
+        pt * np.sinh(eta),
+    ]
 
 
 def _length(energy: Array, x: Array, y: Array, z: Array) -> Array:
@@ -105,7 +112,9 @@ def _length(energy: Array, x: Array, y: Array, z: Array) -> Array:
 def _mass(*operands: Jagged) -> Jagged:
     """Of a collection given as pt, eta, phi and mass, or of a pair given as two such sets."""
     if len(operands) == 8:
-        return on_floats(lambda *v: _length(*map(np.add, _four_vector(*v[:4]), _four_vector(*v[4:]))))(*operands)
+        return on_floats(
+            lambda *v: _length(*map(np.add, _four_vector(*v[:4]), _four_vector(*v[4:])))
+        )(*operands)
     alike = broadcast(*operands)
     parts = _four_vector(*(numbers(operand).astype(np.float64) for operand in alike))
     objects = result(parts[0], alike[0], *(operand.missing for operand in alike))

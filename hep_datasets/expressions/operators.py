@@ -20,7 +20,12 @@ from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 
 _SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply}
-_BITS = {ast.BitAnd: np.bitwise_and, ast.BitOr: np.bitwise_or, ast.LShift: np.left_shift, ast.RShift: np.right_shift}
+_BITS = {
+    ast.BitAnd: np.bitwise_and,
+    ast.BitOr: np.bitwise_or,
+    ast.LShift: np.left_shift,
+    ast.RShift: np.right_shift,
+}
 _COMPARISONS: dict[type, np.ufunc] = {
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
@@ -32,7 +37,9 @@ _COMPARISONS: dict[type, np.ufunc] = {
 
 
 def binary(operator: type, left: Jagged, right: Jagged) -> Jagged:
-    if operator is ast.Pow and all(not side.values.ndim and side.values.dtype.kind == "i" for side in (left, right)):
+    if operator is ast.Pow and all(
+        not side.values.ndim and side.values.dtype.kind == "i" for side in (left, right)
+    ):
         base, exponent = int(left.values), int(right.values)
         if 0 <= exponent < 64 and abs(base**exponent) < 1 << 63:  # so that event % 2**4 is exact
             return result(np.array(base**exponent), left, left.missing, right.missing)
@@ -40,7 +47,9 @@ def binary(operator: type, left: Jagged, right: Jagged) -> Jagged:
         return on_floats(np.divide if operator is ast.Div else np.power)(left, right)
     if operator in (ast.BitAnd, ast.BitOr) and np.bool_ in (left.values.dtype, right.values.dtype):
         if left.values.dtype != right.values.dtype:
-            raise Error("& or | joins a condition and a number; put each comparison in parentheses, or use and/or")
+            raise Error(
+                "& or | joins a condition and a number; put each comparison in parentheses, or use and/or"
+            )
         return logical(left, right, is_and=operator is ast.BitAnd)
     left, right = broadcast(left, right)
     a, b = common(left, right)
@@ -48,7 +57,9 @@ def binary(operator: type, left: Jagged, right: Jagged) -> Jagged:
     by_zero = None
     if operator in _BITS:
         if not whole:
-            raise Error("&, |, << and >> need whole numbers; put each comparison in parentheses, or use and/or")
+            raise Error(
+                "&, |, << and >> need whole numbers; put each comparison in parentheses, or use and/or"
+            )
         values = _BITS[operator](a, b)
     elif operator in _SUMS:
         values = _SUMS[operator](signed(a), signed(b)) if whole else _SUMS[operator](a, b)
@@ -80,7 +91,9 @@ def compare(operator: type, left: Jagged, right: Jagged) -> Jagged:
 def logical(left: Jagged, right: Jagged, *, is_and: bool) -> Jagged:
     """A side that decides the result does so even if the other is missing: `nJet == 0 or Jet_pt[0] > 30`."""
     left, right = broadcast(left, right)
-    decided = np.logical_or(*((negation(side) if is_and else condition(side)).truth() for side in (left, right)))
+    decided = np.logical_or(
+        *((negation(side) if is_and else condition(side)).truth() for side in (left, right))
+    )
     found = result(~decided if is_and else decided, left, left.missing, right.missing)
     return found if found.missing is None else replace(found, missing=found.missing & ~decided)
 
@@ -100,7 +113,11 @@ def unary(operator: type, operand: Jagged) -> Jagged:
         raise Error("~ needs a condition; use not, or compare with == 0")
     if operator in (ast.Not, ast.Invert):
         return negation(operand)
-    return result(-signed(numbers(operand)) if operator is ast.USub else numbers(operand), operand, operand.missing)
+    return result(
+        -signed(numbers(operand)) if operator is ast.USub else numbers(operand),
+        operand,
+        operand.missing,
+    )
 
 
 def _lists(operand: Jagged) -> Array:
@@ -118,9 +135,14 @@ def index(operand: Jagged, key: Jagged) -> Jagged:
         raise Error("an index must be a whole number, a list of them, or a condition")
     starts, counts, places = offsets[:-1], np.diff(offsets), signed(numbers(key))
     if key.depth:
-        starts, counts = np.repeat(starts, np.diff(key.offsets[0])), np.repeat(counts, np.diff(key.offsets[0]))
+        starts, counts = (
+            np.repeat(starts, np.diff(key.offsets[0])),
+            np.repeat(counts, np.diff(key.offsets[0])),
+        )
     elif not places.ndim and places < 0:
-        places = counts + places  # only a literal counts from the end: in a branch such as Muon_jetIdx, -1 is "none"
+        places = (
+            counts + places
+        )  # only a literal counts from the end: in a branch such as Muon_jetIdx, -1 is "none"
     absent = (places < 0) | (places >= counts) | (False if key.missing is None else key.missing)
     items = operand.inner()
     # One extra item stands for all that are absent: an empty list, or a missing value.
@@ -128,7 +150,12 @@ def index(operand: Jagged, key: Jagged) -> Jagged:
         items = items.inner().within(np.append(items.offsets[0], items.offsets[0][-1]))
     else:
         gaps = np.zeros(len(items), bool) if items.missing is None else items.missing
-        items = Jagged(np.append(items.values, np.zeros(1, items.values.dtype)), (), np.append(gaps, True), items.words)
+        items = Jagged(
+            np.append(items.values, np.zeros(1, items.values.dtype)),
+            (),
+            np.append(gaps, True),
+            items.words,
+        )
     picked = items.take(np.where(absent, len(items) - 1, starts + places))
     return picked.within(key.offsets[0]) if key.depth else picked
 

@@ -23,7 +23,9 @@ CONSTANTS: dict[str, float | bool] = {"pi": math.pi, "true": True, "false": Fals
 class Scope:
     """The branches of `events` events. `keys` says where in the recipe an expression stands, for errors."""
 
-    def __init__(self, chunk: Chunk, events: int, define: Mapping[str, str], keys: Mapping[str, str]) -> None:
+    def __init__(
+        self, chunk: Chunk, events: int, define: Mapping[str, str], keys: Mapping[str, str]
+    ) -> None:
         self.events = events
         self._chunk, self._define, self._keys = chunk, define, keys
         self._defined: Chunk = {}
@@ -74,13 +76,23 @@ class Scope:
     def conditions(self, text: str) -> list[bool]:
         """For each index and each count that `text` depends on, whether it is given a condition."""
         self.value(text)
-        texts = [text, *(self._define[name] for name in dependencies([text], self._define) if name in self._define)]
+        texts = [
+            text,
+            *(
+                self._define[name]
+                for name in dependencies([text], self._define)
+                if name in self._define
+            ),
+        ]
         operands = []
         for node in (node for own in texts for node in ast.walk(parse(own))):
             match node:
                 case ast.Subscript(slice=ast.Slice() | ast.Tuple()):
                     pass
-                case ast.Subscript(slice=operand) | ast.Call(func=ast.Name(id="count"), args=[operand]):
+                case (
+                    ast.Subscript(slice=operand)
+                    | ast.Call(func=ast.Name(id="count"), args=[operand])
+                ):
                     operands.append(operand)
         with np.errstate(all="ignore"):
             return [self._node(operand).values.dtype == bool for operand in operands]
@@ -112,7 +124,11 @@ class Scope:
                 operands = [self._node(node.left), self._node(node.right)]
                 return _naming([node.left, node.right], operators.binary, type(node.op), *operands)
             case ast.BoolOp():
-                return _joined(node.values, [self._node(part) for part in node.values], isinstance(node.op, ast.And))
+                return _joined(
+                    node.values,
+                    [self._node(part) for part in node.values],
+                    isinstance(node.op, ast.And),
+                )
             case ast.Compare():
                 parts = [node.left, *node.comparators]
                 values = [self._node(part) for part in parts]
@@ -122,18 +138,26 @@ class Scope:
                 ]
                 return _joined(parts, tests, is_and=True)
             case ast.Call(func=ast.Name(id=name)):
-                return _naming(node.args, FUNCTIONS[name].call, *(self._node(argument) for argument in node.args))
+                return _naming(
+                    node.args,
+                    FUNCTIONS[name].call,
+                    *(self._node(argument) for argument in node.args),
+                )
             case ast.Subscript():
                 return self._subscript(node, self._node(node.value), node.slice)
         raise Error(f"{ast.unparse(node)!r} has no value here")
 
     def _subscript(self, node: ast.Subscript, operand: Jagged, key: ast.expr) -> Jagged:
         match key:
-            case ast.Tuple(elts=[ast.Slice(lower=None, upper=None, step=None), inner]) if operand.depth > 1:
+            case ast.Tuple(elts=[ast.Slice(lower=None, upper=None, step=None), inner]) if (
+                operand.depth > 1
+            ):
                 place = _constant(self._literal(inner))
                 return operators.index(operand.inner(), place).within(operand.offsets[0])
             case ast.Slice(step=None):
-                start, stop = (None if end is None else self._literal(end) for end in (key.lower, key.upper))
+                start, stop = (
+                    None if end is None else self._literal(end) for end in (key.lower, key.upper)
+                )
                 return operators.sliced(operand, start, stop)
             case ast.Slice() | ast.Tuple():
                 raise Error("the slices are x[start:stop] and, on lists of lists, x[:, position]")
@@ -158,7 +182,9 @@ def _naming(parts: list[ast.expr], function: Callable[..., Jagged], *arguments: 
     try:
         return function(*arguments)
     except LengthsDifferError as error:
-        raise collections_differ(ast.unparse(parts[error.first]), ast.unparse(parts[error.second])) from None
+        raise collections_differ(
+            ast.unparse(parts[error.first]), ast.unparse(parts[error.second])
+        ) from None
 
 
 def _joined(parts: list[ast.expr], values: list[Jagged], is_and: bool) -> Jagged:

@@ -13,8 +13,29 @@ from hep_datasets.expressions.functions import FUNCTIONS
 from tfds_adapters.errors import Error, suggestion
 
 _ALLOWED = (
-    *(ast.BoolOp, ast.BinOp, ast.UnaryOp, ast.Compare, ast.Subscript, ast.Slice, ast.Tuple, ast.Name, ast.Load),
-    *(ast.And, ast.Or, ast.Not, ast.Invert, ast.UAdd, ast.USub, ast.BitAnd, ast.BitOr, ast.LShift, ast.RShift),
+    *(
+        ast.BoolOp,
+        ast.BinOp,
+        ast.UnaryOp,
+        ast.Compare,
+        ast.Subscript,
+        ast.Slice,
+        ast.Tuple,
+        ast.Name,
+        ast.Load,
+    ),
+    *(
+        ast.And,
+        ast.Or,
+        ast.Not,
+        ast.Invert,
+        ast.UAdd,
+        ast.USub,
+        ast.BitAnd,
+        ast.BitOr,
+        ast.LShift,
+        ast.RShift,
+    ),
     *(ast.Add, ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.Pow),
     *(ast.Eq, ast.NotEq, ast.Lt, ast.LtE, ast.Gt, ast.GtE),
 )
@@ -23,7 +44,13 @@ _REFUSED = {
     ast.IfExp: "if/else is not supported; use where(condition, a, b)",
     ast.Attribute: "attribute access is not allowed",
 }
-_HINTS = {"&&": "write and", "||": "write or", "!": "write not", "=": "a comparison is ==", "`": "close the backtick"}
+_HINTS = {
+    "&&": "write and",
+    "||": "write or",
+    "!": "write not",
+    "=": "a comparison is ==",
+    "`": "close the backtick",
+}
 _QUOTED = re.compile(r"""("[^"]*"|'[^']*')|`((?:[^`]|``)+)`""")
 _STAND_IN = "quoted__"
 
@@ -51,7 +78,9 @@ def parse(text: str) -> ast.expr:
         return f" {name} "
 
     source = re.sub(r"[\r\n]", " ", _QUOTED.sub(stand_in, text)).strip()
-    too_deep = Error(f"an expression may be nested at most {limits.EXPRESSION_DEPTH} deep; name its parts in define")
+    too_deep = Error(
+        f"an expression may be nested at most {limits.EXPRESSION_DEPTH} deep; name its parts in define"
+    )
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(source, mode="eval").body
@@ -89,18 +118,28 @@ class _Checker(ast.NodeTransformer):
         if isinstance(node, ast.Call):
             return self._call(node)
         if not isinstance(node, _ALLOWED):
-            raise Error(_REFUSED.get(type(node), f"{type(node).__name__} syntax is not allowed in an expression"))
+            raise Error(
+                _REFUSED.get(
+                    type(node), f"{type(node).__name__} syntax is not allowed in an expression"
+                )
+            )
         if isinstance(node, ast.Compare):
             for middle in node.comparators[:-1]:
                 if isinstance(middle, ast.BinOp) and isinstance(middle.op, ast.BitAnd | ast.BitOr):
-                    raise Error("& and | bind tighter than comparisons; write (a > 1) & (b < 2), or use and/or")
+                    raise Error(
+                        "& and | bind tighter than comparisons; write (a > 1) & (b < 2), or use and/or"
+                    )
         return self.generic_visit(node)
 
     def _name(self, node: ast.AST) -> str | None:
         """`Jet.PT` is one name, to be looked up among the branches."""
         if isinstance(node, ast.Name):
             return self._names.get(node.id, node.id)
-        if isinstance(node, ast.Attribute) and not node.attr.startswith("__") and (owner := self._name(node.value)):
+        if (
+            isinstance(node, ast.Attribute)
+            and not node.attr.startswith("__")
+            and (owner := self._name(node.value))
+        ):
             return f"{owner}.{node.attr}"
         return None
 
@@ -108,7 +147,9 @@ class _Checker(ast.NodeTransformer):
         name = self._name(node.func)
         if name not in FUNCTIONS or not isinstance(node.func, ast.Name):
             hint = suggestion(name.rpartition(".")[2], FUNCTIONS) if name else ""
-            raise Error(f"{name or ast.unparse(node.func)!r} is not one of the allowed functions.{hint}")
+            raise Error(
+                f"{name or ast.unparse(node.func)!r} is not one of the allowed functions.{hint}"
+            )
         counts = FUNCTIONS[name].counts
         if node.keywords or len(node.args) not in counts:
             raise Error(f"{name}() takes {' or '.join(map(str, counts))} arguments, without names")
@@ -121,7 +162,11 @@ def names_in(text: str) -> tuple[str, ...]:
     """The branches and definitions that an expression mentions itself."""
     nodes = list(ast.walk(parse(text)))
     called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-    return tuple(dict.fromkeys(node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called))
+    return tuple(
+        dict.fromkeys(
+            node.id for node in nodes if isinstance(node, ast.Name) and id(node) not in called
+        )
+    )
 
 
 def dependencies(texts: Iterable[str], define: Mapping[str, str]) -> list[str]:
@@ -137,7 +182,9 @@ def dependencies(texts: Iterable[str], define: Mapping[str, str]) -> list[str]:
     try:
         return list(graphlib.TopologicalSorter(graph).static_order())
     except graphlib.CycleError as error:
-        raise Error(f"definitions refer to each other in a cycle: {' -> '.join(reversed(error.args[1]))}") from None
+        raise Error(
+            f"definitions refer to each other in a cycle: {' -> '.join(reversed(error.args[1]))}"
+        ) from None
 
 
 def branches_in(texts: Iterable[str], define: Mapping[str, str]) -> list[str]:

@@ -39,8 +39,13 @@ class Overview:
         title += f", built {date_text(self.created)}{' (partial)' * self.partial}\n{self.path}"
         classes = dict.fromkeys(name for counts in self.classes.values() for name in counts)
         counts = [["events", *(f"{events:,}" for events in self.splits.values())]]
-        counts += [[f"  {c}", *(f"{self.classes[split].get(c, 0):,}" for split in self.splits)] for c in classes]
-        tensors = [[name, t.type, list(t.shape), listing(t.features)] for name, t in self.tensors.items()]
+        counts += [
+            [f"  {c}", *(f"{self.classes[split].get(c, 0):,}" for split in self.splits)]
+            for c in classes
+        ]
+        tensors = [
+            [name, t.type, list(t.shape), listing(t.features)] for name, t in self.tensors.items()
+        ]
         parts = [
             printable(title),
             table(["split", *self.splits], counts),
@@ -57,7 +62,9 @@ def overview(directory: Path, pattern: str | None) -> Overview:
     record, tensors = build.record, {}
     for group in Specs.load(directory).groups:
         values, mask = group.stored()
-        tensors[values.name] = Tensor(values.dtype, values.shape, [f.name for f in group.features if matches(f.name)])
+        tensors[values.name] = Tensor(
+            values.dtype, values.shape, [f.name for f in group.features if matches(f.name)]
+        )
         tensors[mask.name] = Tensor(mask.dtype, mask.shape, [])
     for column in manifest.load(directory / manifest.FILE_NAME, manifest.Manifest).columns:
         if not column.name.startswith("inputs/"):

@@ -16,9 +16,15 @@ from tfds_adapters.layout import Array
 
 EVENTS_READ = 1000
 _MANY_FLAGS = 12
-_IDENTIFIER = re.compile(r"(^|\.)(run|lumi(nosity)?(Block)?|event|evt)(_?(Number|id))?$", re.IGNORECASE)
-_BOOKKEEPING = re.compile(r"fUniqueID$|\.m_pers(Key|Index)$|^index_ref$|ConfKeys?(Online)?\.|^xTrigDecision|^HLTNav_")
-_MORE_TRUTH = re.compile(r"^(BornLeptons|HardScatter)|Ghost[BC]Hadrons|\.(pileUpMixture|actualInteractions)")
+_IDENTIFIER = re.compile(
+    r"(^|\.)(run|lumi(nosity)?(Block)?|event|evt)(_?(Number|id))?$", re.IGNORECASE
+)
+_BOOKKEEPING = re.compile(
+    r"fUniqueID$|\.m_pers(Key|Index)$|^index_ref$|ConfKeys?(Online)?\.|^xTrigDecision|^HLTNav_"
+)
+_MORE_TRUTH = re.compile(
+    r"^(BornLeptons|HardScatter)|Ghost[BC]Hadrons|\.(pileUpMixture|actualInteractions)"
+)
 """PHYSLITE's, where nothing in the name says so."""
 
 
@@ -46,9 +52,15 @@ def choose(location: Location, described: Description) -> Choice:
     schema, choice = described.schema, Choice()
     reasons = _reasons(schema, described.identifiers)
     named = [name for name in schema if reasons.get(name) == "identifiers"]
-    wanted = {name: branch for name, branch in schema.items() if name not in reasons or name in named}
-    sample = _first_events(location, Options(described.tree), wanted, min(described.entries, EVENTS_READ))
-    if named and 10 * len(np.unique([sample[name] for name in named], axis=1).T) > len(sample[named[0]]):
+    wanted = {
+        name: branch for name, branch in schema.items() if name not in reasons or name in named
+    }
+    sample = _first_events(
+        location, Options(described.tree), wanted, min(described.entries, EVENTS_READ)
+    )
+    if named and 10 * len(np.unique([sample[name] for name in named], axis=1).T) > len(
+        sample[named[0]]
+    ):
         choice.identifiers = named  # else so few values would put most events in one split
     lists = {}
     for name in (name for name in wanted if name not in reasons):
@@ -63,15 +75,21 @@ def choose(location: Location, described: Description) -> Choice:
         if name not in choice.identifiers:
             choice.left_out.setdefault(reason, []).append(name)
     if not choice.flat and not choice.collections:
-        why = "; ".join(f"{len(names)} left out as {reason}" for reason, names in choice.left_out.items())
-        raise Error(f"{location}: no branch is fit to be an input ({why or 'it has none'}); see hep-datasets inspect")
+        why = "; ".join(
+            f"{len(names)} left out as {reason}" for reason, names in choice.left_out.items()
+        )
+        raise Error(
+            f"{location}: no branch is fit to be an input ({why or 'it has none'}); see hep-datasets inspect"
+        )
     return choice
 
 
 def _reasons(schema: Schema, marked: list[str]) -> dict[str, str]:
     """Why each branch that is no input is none."""
     reasons = {}
-    is_delphes = "Event.ReadTime" in schema  # its Event collection describes the generator's process
+    is_delphes = (
+        "Event.ReadTime" in schema
+    )  # its Event collection describes the generator's process
     for name, branch in schema.items():
         if branch.problem:
             reasons[name] = "not readable"
@@ -81,7 +99,9 @@ def _reasons(schema: Schema, marked: list[str]) -> dict[str, str]:
             reasons[name] = "doubly jagged"
         elif not branch.depth and "/" not in name and (name in marked or _IDENTIFIER.search(name)):
             reasons[name] = "identifiers"
-        elif TRUTH.search(name) or _MORE_TRUTH.search(name) or (is_delphes and stem(name) == "Event"):
+        elif (
+            TRUTH.search(name) or _MORE_TRUTH.search(name) or (is_delphes and stem(name) == "Event")
+        ):
             reasons[name] = "generator truth and weights"
         elif _BOOKKEEPING.search(name):
             reasons[name] = "bookkeeping"
@@ -93,11 +113,15 @@ def _reasons(schema: Schema, marked: list[str]) -> dict[str, str]:
     return reasons
 
 
-def _first_events(location: Location, options: Options, branches: Schema, events: int) -> dict[str, Array]:
+def _first_events(
+    location: Location, options: Options, branches: Schema, events: int
+) -> dict[str, Array]:
     """The values of each flat branch, and the lengths of each list."""
     chunks = list(readers.read(location, options, branches, 0, events)) if branches else []
     return {
-        name: np.concatenate([np.diff(c[name].offsets[0]) if branch.depth else c[name].values for c in chunks])
+        name: np.concatenate(
+            [np.diff(c[name].offsets[0]) if branch.depth else c[name].values for c in chunks]
+        )
         for name, branch in branches.items()
     }
 
@@ -108,7 +132,9 @@ def _collections(lists: dict[str, Array]) -> list[Collection]:
     for collection, members in by_collection(lists).items():
         for name in members:
             alone = not collection and not (len(lists[name]) >= 20 and np.ptp(lists[name]))
-            groups.setdefault((name if alone else collection, lists[name].tobytes()), []).append(name)
+            groups.setdefault((name if alone else collection, lists[name].tobytes()), []).append(
+                name
+            )
     found = []
     for members in groups.values():
         shared = os.path.commonprefix(members)  # noqa: RUF071

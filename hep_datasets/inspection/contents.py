@@ -54,7 +54,9 @@ class Contents:
             if tree.branches:
                 parts[-1] += "\n" + (_branch_table if in_full else _collection_table)(tree.branches)
         if not in_full:
-            parts.append("Add a collection's name or a pattern, such as 'Jet_*' or '*', to list the branches.")
+            parts.append(
+                "Add a collection's name or a pattern, such as 'Jet_*' or '*', to list the branches."
+            )
         return "\n\n".join(parts)
 
 
@@ -62,14 +64,19 @@ def contents(file: File, pattern: str | None) -> Contents:
     """`pattern` matches a branch's name or its collection's."""
     trees = [_tree(file, name) for name in file.trees]
     if pattern:
-        matches, names = matcher(pattern).fullmatch, [b.name for tree in trees for b in tree.branches]
+        matches, names = (
+            matcher(pattern).fullmatch,
+            [b.name for tree in trees for b in tree.branches],
+        )
         trees = [
             TreeEntry(tree.name, tree.entries, kept)
             for tree in trees
             if (kept := [b for b in tree.branches if matches(b.name) or matches(b.collection)])
         ]
         if not trees:
-            raise Error(f"{file.location}: no branch matches {pattern!r}.{suggestion(pattern, names)}")
+            raise Error(
+                f"{file.location}: no branch matches {pattern!r}.{suggestion(pattern, names)}"
+            )
     return Contents(file.location.path, file.format, file.location.size, pattern, trees)
 
 
@@ -125,10 +132,21 @@ def _branch_table(branches: list[BranchEntry]) -> str:
 def _collection_table(branches: list[BranchEntry]) -> str:
     rows = []
     for collection, group in itertools.groupby(branches, lambda branch: branch.collection):
-        members = sorted(group, key=lambda branch: (not _KINEMATIC.search(branch.name), not branch.usable))
+        members = sorted(
+            group, key=lambda branch: (not _KINEMATIC.search(branch.name), not branch.usable)
+        )
         flat, unusable = sum(b.shape == "flat" for b in members), sum(not b.usable for b in members)
         names = [b.name.removeprefix(f"{collection}.") for b in members]
-        shown = max(1, sum(width <= 45 for width in itertools.accumulate(len(name) + 2 for name in names)))
+        shown = max(
+            1, sum(width <= 45 for width in itertools.accumulate(len(name) + 2 for name in names))
+        )
         counts = [count or "" for count in (flat, len(members) - flat - unusable, unusable)]
-        rows.append([collection or "(none)", *counts, _size(sum(b.bytes for b in members)), listing(names, shown)])
+        rows.append(
+            [
+                collection or "(none)",
+                *counts,
+                _size(sum(b.bytes for b in members)),
+                listing(names, shown),
+            ]
+        )
     return table(["collection", "flat", "jagged", "unusable", "size", "branches"], rows, "<>>>><")

@@ -34,7 +34,11 @@ class File:
             from hep_datasets.readers.root_file import chosen_tree, open_file, trees_in
 
             trees = trees_in(open_file(stream))
-            return cls(location, found, tuple(trees if trees and tree is None else [chosen_tree(trees, tree)]))
+            return cls(
+                location,
+                found,
+                tuple(trees if trees and tree is None else [chosen_tree(trees, tree)]),
+            )
 
     def describe(self, tree: str | None) -> Description:
         return readers.describe(self.location, Options(tree))
@@ -46,4 +50,6 @@ class File:
         if "Events" in self.trees:
             return "Events"
         described = {tree: self.describe(tree) for tree in self.trees}
-        return max(described, key=lambda tree: described[tree].entries * len(described[tree].schema))
+        return max(
+            described, key=lambda tree: described[tree].entries * len(described[tree].schema)
+        )

@@ -17,7 +17,11 @@ def by_collection(names: Iterable[str]) -> dict[str, list[str]]:
     known = set(stems.values())
     for name, own in stems.items():
         counter = re.fullmatch(r"[nN](.+)|(.+)_size", name)
-        stems[name] = counter[counter.lastindex or 0] if counter and counter[counter.lastindex or 0] in known else own
+        stems[name] = (
+            counter[counter.lastindex or 0]
+            if counter and counter[counter.lastindex or 0] in known
+            else own
+        )
     sizes = collections.Counter(stems.values())
     groups: dict[str, list[str]] = {"": []}
     for name, own in stems.items():

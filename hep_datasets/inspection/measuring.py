@@ -30,4 +30,6 @@ def file_storage(location: Location, tree: str | None = None) -> Storage:
 
 def dataset_storage(directory: Path) -> Storage:
     names = manifest.load(directory / manifest.FILE_NAME, manifest.Manifest).checksums
-    return joined(directory.parent.name, [file_storage(locate(str(directory / name))) for name in names])
+    return joined(
+        directory.parent.name, [file_storage(locate(str(directory / name))) for name in names]
+    )

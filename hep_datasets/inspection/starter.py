@@ -52,7 +52,9 @@ def starter_recipe(file: File, path: str, name: str | None) -> str:
             for collection, members in by_collection(names).items()
             for name in (members[:1] if collection else members)
         ]
-        lines += _wrapped(re.split(r"(?<=,) ", _escaped(f"{reason}: {listing(wholes, 20)}")), "#   ", "#     ")
+        lines += _wrapped(
+            re.split(r"(?<=,) ", _escaped(f"{reason}: {listing(wholes, 20)}")), "#   ", "#     "
+        )
     return "\n".join(lines) + "\n"
 
 
@@ -63,7 +65,11 @@ def _groups(choice: Choice, events: int) -> Iterator[str]:
         yield "  event:  # one row per event"
         yield from _features("vector", choice.flat)
     for collection in choice.collections:
-        name = re.sub(r"\W+", "_", collection.name, flags=re.ASCII).strip("_").removesuffix("AuxDyn")[:60]
+        name = (
+            re.sub(r"\W+", "_", collection.name, flags=re.ASCII)
+            .strip("_")
+            .removesuffix("AuxDyn")[:60]
+        )
         name = name if name[:1].isalpha() else f"objects{name}"
         while name in taken or name.endswith("_mask"):
             name += "_list"
@@ -98,7 +104,9 @@ def _wrapped(words: Iterable[str], first: str, later: str) -> Iterator[str]:
 
 def _scalar(text: str) -> str:
     """YAML that reads back as this very text."""
-    if re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and not re.fullmatch(r"(?i)true|false|null", text):
+    if re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and not re.fullmatch(
+        r"(?i)true|false|null", text
+    ):
         return text
     return '"' + _escaped(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
 

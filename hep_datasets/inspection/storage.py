@@ -18,11 +18,17 @@ class Size:
     @classmethod
     def total(cls, sizes: Iterable["Size"]) -> "Size":
         sizes = list(sizes)
-        stored, plain = (_sum([getattr(size, key) for size in sizes]) for key in ("stored", "uncompressed"))
+        stored, plain = (
+            _sum([getattr(size, key) for size in sizes]) for key in ("stored", "uncompressed")
+        )
         return cls(sum(size.pages for size in sizes), stored, plain)
 
     def figures(self) -> dict[str, Any]:
-        ratio = self.uncompressed / self.stored if self.stored and self.uncompressed is not None else None
+        ratio = (
+            self.uncompressed / self.stored
+            if self.stored and self.uncompressed is not None
+            else None
+        )
         return {"pages": self.pages, "bytes_on_storage": self.stored, "compression_ratio": ratio}
 
 
@@ -73,18 +79,27 @@ class Storage:
         """What `--json` prints, with the details of the `shown` columns."""
         clusters, first = [], 0
         for cluster in self.clusters:
-            clusters.append({"first_entry": first, "entries": cluster.entries, **cluster.size.figures()})
+            clusters.append(
+                {"first_entry": first, "entries": cluster.entries, **cluster.size.figures()}
+            )
             first += cluster.entries
         return {
-            **{key: getattr(self, key) for key in ("name", "format", "compression", "entries", "fields")},
+            **{
+                key: getattr(self, key)
+                for key in ("name", "format", "compression", "entries", "fields")
+            },
             "columns": len(self.columns),
             "alias_columns": self.alias_columns,
             "clusters": len(self.clusters),
             **self.size.figures(),
             "header_bytes": self.header,
             "footer_bytes": self.footer,
-            "metadata_per_data": (self.header + self.footer) / self.size.stored if self.size.stored else None,
-            "shard_details": [{"name": s.name, "entries": s.entries, **s.size.figures()} for s in self.shards],
+            "metadata_per_data": (self.header + self.footer) / self.size.stored
+            if self.size.stored
+            else None,
+            "shard_details": [
+                {"name": s.name, "entries": s.entries, **s.size.figures()} for s in self.shards
+            ],
             "cluster_details": clusters,
             "column_details": [column.figures() for column in shown],
         }
@@ -102,14 +117,33 @@ class Storage:
         return "\n\n".join(parts)
 
 
-_SIZES = {"pages": "pages", "bytes_on_storage": "size on storage", "compression_ratio": "compression ratio"}
-_TOTALS = {key: key.replace("_", " ") for key in ("entries", "fields", "columns", "alias_columns", "clusters")} | _SIZES
-_TOTALS |= {"header_bytes": "header size", "footer_bytes": "footer size", "metadata_per_data": "metadata / data"}
+_SIZES = {
+    "pages": "pages",
+    "bytes_on_storage": "size on storage",
+    "compression_ratio": "compression ratio",
+}
+_TOTALS = {
+    key: key.replace("_", " ")
+    for key in ("entries", "fields", "columns", "alias_columns", "clusters")
+} | _SIZES
+_TOTALS |= {
+    "header_bytes": "header size",
+    "footer_bytes": "footer size",
+    "metadata_per_data": "metadata / data",
+}
 _COLUMN = {"name": "column", "type": "type", "index": "#", "id": "id", "elements": "elements"}
 _DETAILS = [
     ("shard_details", {"name": "shard", "entries": "entries"} | _SIZES, "<"),
-    ("cluster_details", {"cluster": "cluster", "first_entry": "first entry", "entries": "entries"} | _SIZES, ">"),
-    ("column_details", _COLUMN | {"elements_per_page": "per page", "bytes_per_page": "page size"} | _SIZES, "<<"),
+    (
+        "cluster_details",
+        {"cluster": "cluster", "first_entry": "first entry", "entries": "entries"} | _SIZES,
+        ">",
+    ),
+    (
+        "column_details",
+        _COLUMN | {"elements_per_page": "per page", "bytes_per_page": "page size"} | _SIZES,
+        "<<",
+    ),
 ]
 
 
@@ -128,7 +162,9 @@ def _sum(numbers: list[int | None]) -> int | None:
 def joined(name: str, shards: list[Storage]) -> Storage:
     """A dataset's shards, which have the same columns, as if they were one file."""
     columns = [
-        replace(same[0], elements=sum(c.elements for c in same), size=Size.total(c.size for c in same))
+        replace(
+            same[0], elements=sum(c.elements for c in same), size=Size.total(c.size for c in same)
+        )
         for same in zip(*(shard.columns for shard in shards), strict=False)
     ]
     return replace(

@@ -11,7 +11,12 @@ from hep_datasets.readers.root_file import RNTUPLE, open_file
 from hep_datasets.readers.stream import Stream
 
 _SPLITTABLE = "Int16 UInt16 Int32 UInt32 Int64 UInt64 Real16 Real32 Real64 Index32 Index64".split()
-_TYPES = [*"Bit Byte Char Int8 UInt8".split(), *_SPLITTABLE, "Switch", *(f"Split{name}" for name in _SPLITTABLE)]
+_TYPES = [
+    *"Bit Byte Char Int8 UInt8".split(),
+    *_SPLITTABLE,
+    "Switch",
+    *(f"Split{name}" for name in _SPLITTABLE),
+]
 _TYPES += ["Real32Trunc", "Real32Quant"]
 """By their number in the RNTuple specification."""
 _IN_MEMORY = {"Bit": 1, "Index32": 8, "Real16": 4, "Real32Trunc": 4, "Real32Quant": 4, "Switch": 16}
@@ -33,7 +38,11 @@ def _rntuple(ntuple: Any, name: str) -> Storage:
         own = []
         for index, record in enumerate(records):
             zeros = _elements_before(ntuple.field_records, record, summary)
-            pages, count, stored = -(-zeros * widths[index] // _ZERO_PAGE), zeros, -(-zeros * record.nbits // 8)
+            pages, count, stored = (
+                -(-zeros * widths[index] // _ZERO_PAGE),
+                zeros,
+                -(-zeros * record.nbits // 8),
+            )
             if index < len(listed) and not listed[index].suppressed:
                 pages += len(listed[index].pages)
                 count += sum(page.num_elements for page in listed[index].pages)
@@ -45,11 +54,18 @@ def _rntuple(ntuple: Any, name: str) -> Storage:
         clusters.append(Cluster(summary.num_entries, Size.total(own)))
     columns, seen = [], collections.Counter[tuple[int, int]]()
     for index, record in enumerate(records):
-        path, owner = _field_path(ntuple.field_records, record.field_id), (record.field_id, record.repr_idx)
+        path, owner = (
+            _field_path(ntuple.field_records, record.field_id),
+            (record.field_id, record.repr_idx),
+        )
         total = Size.total(sizes[index])
-        columns.append(StoredColumn(path, _TYPES[record.type], elements[index], total, index, seen[owner]))
+        columns.append(
+            StoredColumn(path, _TYPES[record.type], elements[index], total, index, seen[owner])
+        )
         seen[owner] += 1
-    page_lists = sum(group.page_list_link.locator.num_bytes for group in ntuple.footer.cluster_group_records)
+    page_lists = sum(
+        group.page_list_link.locator.num_bytes for group in ntuple.footer.cluster_group_records
+    )
     return Storage(
         name=name,
         format="RNTuple",
@@ -92,14 +108,19 @@ def _ttree(file: Any, name: str) -> Storage:
         if branch.branches and not baskets:
             continue
         size = Size(baskets, int(branch.member("fZipBytes")), int(branch.member("fTotBytes")))
-        columns.append(StoredColumn(branch.name, branch.typename, int(branch.num_entries), size, len(columns)))
+        columns.append(
+            StoredColumn(branch.name, branch.typename, int(branch.num_entries), size, len(columns))
+        )
         if baskets:
             firsts.append(np.asarray(branch.member("fBasketEntry")[:baskets], np.int64))
             stored.append(np.asarray(branch.member("fBasketBytes")[:baskets], np.int64))
     common = set.intersection(*(set(own.tolist()) for own in firsts)) if firsts else set()
     edges = sorted({0, entries} | {first for first in common if first < entries})
     owners = np.searchsorted(edges[1:-1], np.concatenate([*firsts, []]), side="right")
-    pages, nbytes = (np.bincount(owners, weights, len(edges)) for weights in (None, np.concatenate([*stored, []])))
+    pages, nbytes = (
+        np.bincount(owners, weights, len(edges))
+        for weights in (None, np.concatenate([*stored, []]))
+    )
     # A tree that was saved with its last baskets still open holds them in its own record.
     inside = sum(len(branch.embedded_baskets) for branch in branches if branch.num_entries)
     folder, _, own_name = name.rpartition("/")
@@ -108,7 +129,8 @@ def _ttree(file: Any, name: str) -> Storage:
         format="TTree",
         terms="a page is a basket, and an element an entry"
         + f"; {inside:,} more baskets are in the header" * bool(inside),
-        compression=", ".join(dict.fromkeys(str(branch.member("fCompress")) for branch in branches)) or "none",
+        compression=", ".join(dict.fromkeys(str(branch.member("fCompress")) for branch in branches))
+        or "none",
         entries=entries,
         fields=len(branches),
         size=Size.total(column.size for column in columns),

@@ -25,11 +25,15 @@ def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[s
             columns[name] = _stand_in(branch, chunk[like].offsets[:1] if like else (), events)
             absent |= set() if branch.dtype == "bool" else {name}
         elif (chunk[name].depth, chunk[name].words is None) != (branch.depth, branch.dtype != TEXT):
-            columns[name] = _stand_in(branch, chunk[name].offsets, events)  # it is untyped in this file
+            columns[name] = _stand_in(
+                branch, chunk[name].offsets, events
+            )  # it is untyped in this file
         elif branch.dtype in (TEXT, chunk[name].values.dtype):
             columns[name] = chunk[name]
         else:
-            columns[name] = replace(chunk[name], values=exactly(chunk[name].values, branch.dtype, name))
+            columns[name] = replace(
+                chunk[name], values=exactly(chunk[name].values, branch.dtype, name)
+            )
     return columns, absent
 
 
@@ -40,7 +44,9 @@ def exactly(values: Array, dtype: str, name: str) -> Array:
         if (values.dtype.kind in "iu" or dtype == "bool") and cast is not values:
             changed = (cast.astype(values.dtype) != values) | ((cast < 0) != (values < 0))
             if changed.any():
-                raise Error(f"{name} has to be held as {dtype}, which cannot hold its value {values[changed][0]}")
+                raise Error(
+                    f"{name} has to be held as {dtype}, which cannot hold its value {values[changed][0]}"
+                )
     return cast
 
 
@@ -66,5 +72,8 @@ def _stand_in(branch: Branch, known: tuple[Array, ...], events: int) -> Jagged:
         size = int(offsets[-1][-1])
     missing = None if branch.dtype == "bool" else np.ones(size, bool)
     return replace(
-        branch.empty(), values=np.zeros(size, branch.empty().values.dtype), offsets=tuple(offsets), missing=missing
+        branch.empty(),
+        values=np.zeros(size, branch.empty().values.dtype),
+        offsets=tuple(offsets),
+        missing=missing,
     )

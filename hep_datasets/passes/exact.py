@@ -67,4 +67,6 @@ def integers(limbs: Array) -> list[int]:
 
 def sums_by(numbers: Array, bins: Array, count: int) -> list[int]:
     """The sum of the finite numbers in each of `count` bins, in units of `UNIT`."""
-    return integers(_summed(np.ascontiguousarray(numbers, np.float64), bins.astype(np.int64), count))
+    return integers(
+        _summed(np.ascontiguousarray(numbers, np.float64), bins.astype(np.int64), count)
+    )

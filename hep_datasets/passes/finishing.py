@@ -34,9 +34,18 @@ class Finisher:
 
     @classmethod
     def of(
-        cls, plan: Plan, specs: Specs, summary: Summary, files: Sequence[InputFile], factors: Sequence[float]
+        cls,
+        plan: Plan,
+        specs: Specs,
+        summary: Summary,
+        files: Sequence[InputFile],
+        factors: Sequence[float],
     ) -> "Finisher":
-        vocabularies = {item.name: vocabulary(summary, item.name) for item in plan.observers if item.dtype == TEXT}
+        vocabularies = {
+            item.name: vocabulary(summary, item.name)
+            for item in plan.observers
+            if item.dtype == TEXT
+        }
         if plan.label and plan.label.dtype == TEXT:
             vocabularies[LABEL] = specs.classes or ()
         file_factors = np.array([factors[file.sample] for file in files])
@@ -45,9 +54,12 @@ class Finisher:
 
     @property
     def layout(self) -> Layout:
-        columns = [column for group in self.specs.groups for column in group.stored(ragged=self.ragged)]
+        columns = [
+            column for group in self.specs.groups for column in group.stored(ragged=self.ragged)
+        ]
         columns += [
-            Column(name, values.dtype.name) for name, values in self._exact(np.empty(0, self.form.head), "").items()
+            Column(name, values.dtype.name)
+            for name, values in self._exact(np.empty(0, self.form.head), "").items()
         ]
         return tuple(sorted(columns))
 
@@ -75,4 +87,7 @@ class Finisher:
 def label_names(plan: Plan, specs: Specs) -> dict[int, str]:
     """The class of each label as pass 1 counts it."""
     is_text = plan.label and plan.label.dtype == TEXT
-    return {int(word_code(name)) if is_text else index: name for index, name in enumerate(specs.classes or ())}
+    return {
+        int(word_code(name)) if is_text else index: name
+        for index, name in enumerate(specs.classes or ())
+    }

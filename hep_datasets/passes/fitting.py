@@ -44,8 +44,12 @@ class SecondLook:
 
     def at(self, events: Packed) -> Findings:
         starts = events.starts + self.form.head.itemsize
-        tally = None if self.moments is None else Tally.of(events, self.form, self.places, self.moments)
-        return tally, sampled(events.data, starts, events.keys, self.form.features, self.places, self.last_keys)
+        tally = (
+            None if self.moments is None else Tally.of(events, self.form, self.places, self.moments)
+        )
+        return tally, sampled(
+            events.data, starts, events.keys, self.form.features, self.places, self.last_keys
+        )
 
     def merged(self, findings: Iterable[Findings]) -> Findings:
         total, samples = None, [[np.empty(0)] for _ in self.places]
@@ -57,7 +61,9 @@ class SecondLook:
 
 
 def needs_second_look(plan: Plan) -> bool:
-    return not plan.frozen and any(f.scale == "robust" or _is_percentile(group) for group, f in plan.features)
+    return not plan.frozen and any(
+        f.scale == "robust" or _is_percentile(group) for group, f in plan.features
+    )
 
 
 def _is_percentile(group: Group) -> bool:
@@ -78,7 +84,8 @@ def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Finding
         tally, samples = summary.tally, [np.empty(0)] * len(plan.features)
         places = [_places(*pair, index, tally, summary) for index, pair in enumerate(plan.features)]
         _with_features(
-            plan.specs, (replace(f, places=n) for (_, f), n in zip(plan.features, places, strict=True))
+            plan.specs,
+            (replace(f, places=n) for (_, f), n in zip(plan.features, places, strict=True)),
         ).check()
     if needs_second_look(plan):
         again, samples = look_again(_second_look(plan, tally, places))
@@ -86,7 +93,9 @@ def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Finding
     features = []
     for index, (group, feature) in enumerate(plan.features):
         bounds = (tally.low[index], tally.high[index]) if tally.count[index] else (None, None)
-        fitted = replace(feature, places=places[index], count=tally.count[index], min=bounds[0], max=bounds[1])
+        fitted = replace(
+            feature, places=places[index], count=tally.count[index], min=bounds[0], max=bounds[1]
+        )
         if feature.vocabulary is not None:
             words = vocabulary(summary, f"inputs.{group.name}: {feature.name}")
             fitted = replace(fitted, vocabulary=words, min=None, max=None)
@@ -100,13 +109,18 @@ def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Finding
 def vocabulary(summary: Summary, name: str) -> tuple[str, ...]:
     words = tuple(sorted(summary.words.get(name, ())))
     if len(coded(words)[1]) < len(words):
-        raise Error(f"{name}: two different texts have the same hash; change the spelling of the rarer ones")
+        raise Error(
+            f"{name}: two different texts have the same hash; change the spelling of the rarer ones"
+        )
     return words
 
 
 def _with_features(specs: Specs, features: Iterable[Feature]) -> Specs:
     supply = iter(features)
-    groups = [replace(group, features=tuple(next(supply) for _ in group.features)) for group in specs.groups]
+    groups = [
+        replace(group, features=tuple(next(supply) for _ in group.features))
+        for group in specs.groups
+    ]
     return replace(specs, groups=tuple(groups))
 
 
@@ -143,21 +157,30 @@ def _scaled(feature: Feature, total: int, squares: int, sample: Array) -> Featur
     if feature.scale == "standard":
         mean = total * UNIT / feature.count
         variance = squares * UNIT**2 / feature.count - mean**2
-        center, spread = float(mean), float((Decimal(variance.numerator) / variance.denominator).sqrt())
+        center, spread = (
+            float(mean),
+            float((Decimal(variance.numerator) / variance.denominator).sqrt()),
+        )
     elif feature.scale == "robust":
-        lower, center, upper = np.percentile(sample + 0.0, [25, 50, 75]).tolist() if len(sample) else (0, 0, 0)
+        lower, center, upper = (
+            np.percentile(sample + 0.0, [25, 50, 75]).tolist() if len(sample) else (0, 0, 0)
+        )
         spread = upper - lower
     if not spread:
         return feature
     if not 0 < 1 / spread < math.inf:
-        raise Error(f"{feature.name} ranges from {feature.min} to {feature.max}, which cannot be scaled")
+        raise Error(
+            f"{feature.name} ranges from {feature.min} to {feature.max}, which cannot be scaled"
+        )
     return replace(feature, center=center, factor=1 / spread)
 
 
 def remarks(specs: Specs) -> list[str]:
     """What a user should know of freshly fitted specs."""
     features = [feature for group in specs.groups for feature in group.features]
-    unscaled = [f for f in features if f.scale not in ("none", "manual") and (f.center, f.factor) == (0, 1)]
+    unscaled = [
+        f for f in features if f.scale not in ("none", "manual") and (f.center, f.factor) == (0, 1)
+    ]
     found = {
         "no finite value in train": [f.name for f in features if not f.count],
         "no spread in train, so they pass unscaled": [

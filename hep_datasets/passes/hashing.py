@@ -27,7 +27,9 @@ def salt(*numbers: int) -> Array:
 
 def shuffle_keys(seed: int, file_index: int, entries: Array) -> Array:
     """Events are stored in the order of these keys. No two events share one."""
-    return mixed(mixed(entries.astype(np.uint64) | np.uint64(file_index << 40)) ^ salt(_SHUFFLE, seed))
+    return mixed(
+        mixed(entries.astype(np.uint64) | np.uint64(file_index << 40)) ^ salt(_SHUFFLE, seed)
+    )
 
 
 def split_points(seed: int, identifiers: Iterable[Array]) -> Array:

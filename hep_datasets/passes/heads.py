@@ -34,7 +34,13 @@ def present_words(codes: Array, words: Mapping[float, str]) -> list[str]:
 
 
 def heads_of(
-    plan: Plan, form: Form, file: InputFile, scope: Scope, origin: Origin, weights: Array | None, summary: Summary
+    plan: Plan,
+    form: Form,
+    file: InputFile,
+    scope: Scope,
+    origin: Origin,
+    weights: Array | None,
+    summary: Summary,
 ) -> Array:
     heads = np.empty(scope.events, form.head)
     heads[ORIGIN_FILE], heads[ORIGIN_ENTRY] = file.index, origin.entries
@@ -44,7 +50,10 @@ def heads_of(
         heads[LABEL] = _labels(plan.label, file.sample, scope, origin, summary)
     if plan.weights and weights is not None:
         with scope.blaming(plan.weights[file.sample].expression):
-            origin.refuse(~np.isfinite(weights), "the weight is missing or not finite; cut, or set non_finite to drop")
+            origin.refuse(
+                ~np.isfinite(weights),
+                "the weight is missing or not finite; cut, or set non_finite to drop",
+            )
         heads[WEIGHT] = weights
     return heads
 
@@ -52,8 +61,14 @@ def heads_of(
 def _exact(item: Exact, scope: Scope, origin: Origin, summary: Summary) -> Array:
     found = scope.value(item.expression)
     with scope.blaming(item.expression):
-        values = found.values if item.dtype == TEXT else exactly(found.values, item.dtype, item.name)
-        if found.missing is not None and values.dtype.kind == "f" and not item.name.startswith("ids/"):
+        values = (
+            found.values if item.dtype == TEXT else exactly(found.values, item.dtype, item.name)
+        )
+        if (
+            found.missing is not None
+            and values.dtype.kind == "f"
+            and not item.name.startswith("ids/")
+        ):
             values = np.where(found.missing, np.nan, values)
         elif found.missing is not None:
             advice = "cut on isfinite(x), or define a name as where(isfinite(x), x, -1)"
@@ -73,23 +88,33 @@ def _labels(label: Label, sample: int, scope: Scope, origin: Origin, summary: Su
     if label.one_hot:
         hot = np.stack([scope.passes(text) for text in label.one_hot])
         origin.refuse(
-            hot.sum(axis=0) == 0, "label: none of the one-hot labels is true; add a class, or cut such events"
+            hot.sum(axis=0) == 0,
+            "label: none of the one-hot labels is true; add a class, or cut such events",
         )
         origin.refuse(hot.sum(axis=0) > 1, "label: more than one of the one-hot labels is true")
         return np.asarray(hot.argmax(axis=0))
     assert label.expression
     found = scope.value(label.expression)
-    origin.refuse(found.unusable(), "label: it is missing or not finite; cut such events with select")
+    origin.refuse(
+        found.unusable(), "label: it is missing or not finite; cut such events with select"
+    )
     if found.words is not None:
         summary.add_words(LABEL, present_words(found.values, found.words))
         if label.classes and (unknown := np.isnan(positions(found.values, label.classes))).any():
             word = found.words[found.values[unknown][0]]
-            origin.refuse(unknown, f"label: {word!r} is not one of the classes {list(label.classes)}")
+            origin.refuse(
+                unknown, f"label: {word!r} is not one of the classes {list(label.classes)}"
+            )
     if not label.values:
         return found.values
     order = np.argsort(label.values)
-    numbers: Array = order[np.searchsorted(label.values, found.values, sorter=order).clip(max=len(order) - 1)]
+    numbers: Array = order[
+        np.searchsorted(label.values, found.values, sorter=order).clip(max=len(order) - 1)
+    ]
     strays: Array = np.array(label.values)[numbers] != found.values
     if strays.any():
-        origin.refuse(strays, f"label: {found.values[strays][0]} is none of the classes' values {list(label.values)}")
+        origin.refuse(
+            strays,
+            f"label: {found.values[strays][0]} is none of the classes' values {list(label.values)}",
+        )
     return np.asarray(numbers)

@@ -33,9 +33,15 @@ def transform(specs: Specs, events: Any) -> dict[str, Array]:
         Origin(rows).refuse(bad, f"{found.feature.name} is not finite, and non_finite is error")
     shapes = [(found.feature.jagged, 8, found.feature.places) for found in values]
     form = Form(np.dtype([("unused", "u1")]), np.array(shapes, np.int64))
-    columns, lacking = [found.with_gaps() for found in values], np.array([found.absent for found in values])
+    columns, lacking = (
+        [found.with_gaps() for found in values],
+        np.array([found.absent for found in values]),
+    )
     packed = pack(form, np.zeros(scope.events, form.head), columns, lacking, rows, rows)
-    return {name.removeprefix("inputs/"): array for name, array in Padder(specs, form).inputs(packed).items()}
+    return {
+        name.removeprefix("inputs/"): array
+        for name, array in Padder(specs, form).inputs(packed).items()
+    }
 
 
 def passes(specs: Specs, events: Any) -> Array:
@@ -49,17 +55,29 @@ def passes(specs: Specs, events: Any) -> Array:
 
 
 def _values(specs: Specs, scope: Scope, absent: set[str]) -> list[Values]:
-    return [found for group in specs.groups for found in group_values(group, scope, absent, specs.define)]
+    return [
+        found
+        for group in specs.groups
+        for found in group_values(group, scope, absent, specs.define)
+    ]
 
 
 def _records(events: Any) -> Any:
     def column(values: Any) -> Any:
-        return ak.from_iter(values) if getattr(values, "dtype", None) == np.dtype(object) else values
+        return (
+            ak.from_iter(values) if getattr(values, "dtype", None) == np.dtype(object) else values
+        )
 
     try:
-        return ak.Array({name: column(own) for name, own in events.items()} if isinstance(events, Mapping) else events)
+        return ak.Array(
+            {name: column(own) for name, own in events.items()}
+            if isinstance(events, Mapping)
+            else events
+        )
     except (TypeError, ValueError) as error:
-        expected = "an array of events, such as events[:1] for one, or a mapping of equally long arrays"
+        expected = (
+            "an array of events, such as events[:1] for one, or a mapping of equally long arrays"
+        )
         raise Error(f"expected {expected}: {str(error).splitlines()[0]}") from None
 
 
@@ -68,16 +86,27 @@ def _scope(specs: Specs, events: Any, cuts: tuple[str, ...]) -> tuple[Scope, set
     given = {".".join(fields): (fields, branch) for fields, branch in leaves(array.type.content)}
     available = {new: given[old] for new, old in source_names(given, specs.rename).items()}
     texts = [*cuts, *(text for group in specs.groups for text in expressions_of(group))]
-    filled = {f.expression for group in specs.groups for f in group.features if f.fill is not None} - set(cuts)
+    filled = {
+        f.expression for group in specs.groups for f in group.features if f.fill is not None
+    } - set(cuts)
     required = set(branches_in([text for text in texts if text not in filled], specs.define))
     chunk: Chunk = {}
-    branches = {name: specs.branches[name] for name in branches_in(texts, specs.define) if name in specs.branches}
+    branches = {
+        name: specs.branches[name]
+        for name in branches_in(texts, specs.define)
+        if name in specs.branches
+    }
     for name, expected in branches.items():
         if name in available:
             fields, branch = available[name]
             branches[name] = found = branch.like(expected)
-            if found.problem or (found.depth, found.dtype == TEXT) != (expected.depth, expected.dtype == TEXT):
-                raise Error(f"{name} is not of the kind that the specs were fitted on: {type_text(expected)}")
+            if found.problem or (found.depth, found.dtype == TEXT) != (
+                expected.depth,
+                expected.dtype == TEXT,
+            ):
+                raise Error(
+                    f"{name} is not of the kind that the specs were fitted on: {type_text(expected)}"
+                )
             chunk[name] = to_jagged(array.layout, fields, branch)
         elif expected.dtype == "bool":
             warn(f"the events have no branch {name!r}, so it is taken as False")

@@ -28,7 +28,9 @@ class Values:
         column = self.column
         bad = ~np.isfinite(column.values) & ~_is_sentinel(column.values, self.feature.missing)
         if column.missing is not None:
-            bad = np.where(column.missing, not (self.absent or scope.makes_gaps(self.feature.expression)), bad)
+            bad = np.where(
+                column.missing, not (self.absent or scope.makes_gaps(self.feature.expression)), bad
+            )
         if not column.depth:
             return bad
         starts, stops, before = column.offsets[0][:-1], column.offsets[0][1:], offsets_of(bad)
@@ -41,10 +43,14 @@ class Values:
         column = self.column
         gaps = column.missing
         if self.feature.missing:
-            gaps = _is_sentinel(column.values, self.feature.missing) | (False if gaps is None else gaps)
+            gaps = _is_sentinel(column.values, self.feature.missing) | (
+                False if gaps is None else gaps
+            )
         if gaps is None:
             return column
-        return Jagged(np.where(gaps, np.float32("nan"), column.values), column.offsets, None, column.words)
+        return Jagged(
+            np.where(gaps, np.float32("nan"), column.values), column.offsets, None, column.words
+        )
 
 
 def _is_sentinel(values: Array, sentinels: tuple[float, ...]) -> Array:
@@ -54,8 +60,13 @@ def _is_sentinel(values: Array, sentinels: tuple[float, ...]) -> Array:
     return np.isin(values, np.concatenate([sentinels, rounded]))
 
 
-def group_values(group: Group, scope: Scope, absent: Collection[str], define: Mapping[str, str]) -> Iterator[Values]:
-    lacking = [bool(absent) and any(b in absent for b in branches_in([f.expression], define)) for f in group.features]
+def group_values(
+    group: Group, scope: Scope, absent: Collection[str], define: Mapping[str, str]
+) -> Iterator[Values]:
+    lacking = [
+        bool(absent) and any(b in absent for b in branches_in([f.expression], define))
+        for f in group.features
+    ]
     columns = [
         Jagged(np.zeros(scope.events, np.float32), missing=np.ones(scope.events, bool))
         if lacks
@@ -66,7 +77,11 @@ def group_values(group: Group, scope: Scope, absent: Collection[str], define: Ma
         columns = _objects(group, columns, scope)
     for feature, column, lacks in zip(group.features, columns, lacking, strict=True):
         empty = feature.jagged and not column.depth
-        kept = column.take(slice(0, 0)).within(np.zeros(scope.events + 1, np.int64)) if empty else column
+        kept = (
+            column.take(slice(0, 0)).within(np.zeros(scope.events + 1, np.int64))
+            if empty
+            else column
+        )
         yield Values(feature, kept, lacks, group.length)
 
 
@@ -75,9 +90,14 @@ def _objects(group: Group, columns: list[Jagged], scope: Scope) -> list[Jagged]:
     extra = [*group.where, *filter(None, [group.sort_by])]
     names = [*(feature.name for feature in group.features), *extra]
     columns = [*columns, *map(scope.value, extra)]
-    if not any(column.depth for column in columns):  # the lists are absent, and their stand-ins count the objects
+    if not any(
+        column.depth for column in columns
+    ):  # the lists are absent, and their stand-ins count the objects
         stand_ins = (scope.value(feature.expression) for feature in group.features)
-        names, columns = [*names, group.name], [*columns, next(column for column in stand_ins if column.depth)]
+        names, columns = (
+            [*names, group.name],
+            [*columns, next(column for column in stand_ins if column.depth)],
+        )
     lists = [(name, column) for name, column in zip(names, columns, strict=True) if column.depth]
     for name, column in lists:
         if not same_lists(column.offsets, lists[0][1].offsets):
@@ -94,7 +114,10 @@ def _objects(group: Group, columns: list[Jagged], scope: Scope) -> list[Jagged]:
         key = cuts[-1] if rows is None else cuts[-1].take(rows)
         values = numbers(key).astype(np.float64)
         order = _sorted_within(
-            np.where(np.isnan(values) | (False if key.missing is None else key.missing), np.inf, values), offsets
+            np.where(
+                np.isnan(values) | (False if key.missing is None else key.missing), np.inf, values
+            ),
+            offsets,
         )
         rows = order if rows is None else rows[order]
     return [(item if rows is None else item.take(rows)).within(offsets) for item in features]

@@ -40,7 +40,9 @@ class Form:
             fixed = feature.places if plan.frozen else group.length
             cap = 1 if not feature.jagged else fixed if isinstance(fixed, int) else NO_CAP
             rows.append((feature.jagged, 4 if narrow else 8, cap))
-        head = np.dtype([(name, "float64" if dtype == TEXT else dtype) for name, dtype in exact.items()])
+        head = np.dtype(
+            [(name, "float64" if dtype == TEXT else dtype) for name, dtype in exact.items()]
+        )
         return cls(head, np.array(rows, np.int64))
 
 
@@ -80,7 +82,9 @@ def in_key_order(parts: Sequence[Packed]) -> Packed:
     return whole.take(np.argsort(whole.keys))
 
 
-def pack(form: Form, heads: Array, columns: Sequence[Jagged], absent: Array, keys: Array, order: Array) -> Packed:
+def pack(
+    form: Form, heads: Array, columns: Sequence[Jagged], absent: Array, keys: Array, order: Array
+) -> Packed:
     """The events in the given order, back to back. `columns` has a column per feature, with NaN for missing."""
     one_each = np.arange(len(heads) + 1)
     # Neighbouring features with the same lists, width and cap form a stretch, which the kernel sizes up once.
@@ -90,19 +94,28 @@ def pack(form: Form, heads: Array, columns: Sequence[Jagged], absent: Array, key
     distinct = {id(own): own for own in lists}
     column_of = {identity: place for place, identity in enumerate(distinct)}
     stretches = np.column_stack(
-        [form.features[firsts], [column_of[kinds[first][0]] for first in firsts], firsts, [*firsts[1:], len(kinds)]]
+        [
+            form.features[firsts],
+            [column_of[kinds[first][0]] for first in firsts],
+            firsts,
+            [*firsts[1:], len(kinds)],
+        ]
     )
 
     widths = form.features[:, WIDTH]
     starts = offsets_of(np.array([len(column.values) for column in columns]) * widths + 7 & ~7)
     pool = np.empty(starts[-1], np.uint8)
-    for column, start, width, lacks in zip(columns, starts.tolist(), widths.tolist(), absent.tolist(), strict=False):
+    for column, start, width, lacks in zip(
+        columns, starts.tolist(), widths.tolist(), absent.tolist(), strict=False
+    ):
         values = np.frombuffer(pool, f"f{width}", len(column.values), start)
         values[:] = np.inf if lacks else column.values
         if not lacks and column.values.dtype.kind == "f" and (infinite := np.isinf(values)).any():
             values[infinite] = np.nan
     head_bytes = heads.view(np.uint8).reshape(len(heads), form.head.itemsize)
-    data, ends = _packed(stretches, head_bytes, np.stack(list(distinct.values()), axis=1), pool, starts, order)
+    data, ends = _packed(
+        stretches, head_bytes, np.stack(list(distinct.values()), axis=1), pool, starts, order
+    )
     return Packed(keys[order], ends[:-1], ends[1:], data)
 
 
@@ -152,7 +165,11 @@ def _packed(
         copy(data, starts[event], heads, event * head_size, head_size)
         at = starts[event] + head_size
         for row in range(len(stretches)):
-            lists, width, jagged = stretches[row, _LISTS], stretches[row, WIDTH], stretches[row, JAGGED]
+            lists, width, jagged = (
+                stretches[row, _LISTS],
+                stretches[row, WIDTH],
+                stretches[row, JAGGED],
+            )
             first = offsets[event, lists]
             length = offsets[event + 1, lists] - first
             nbytes = min(length, stretches[row, CAP]) * width

@@ -37,7 +37,13 @@ class _Tables:
         ends = offsets_of(np.array([len(code) for code in codes]))
         is_text = np.array([feature.vocabulary is not None for feature in features])
         scaling = [
-            (f.center, f.factor, *(f.clip or (-np.inf, np.inf)), f.pad if f.fill is None else f.fill) for f in features
+            (
+                f.center,
+                f.factor,
+                *(f.clip or (-np.inf, np.inf)),
+                f.pad if f.fill is None else f.fill,
+            )
+            for f in features
         ]
         return cls(
             group,
@@ -46,7 +52,9 @@ class _Tables:
             scaling=np.array(scaling, np.float64),
             codes=np.concatenate([np.sort(code) for code in codes]),
             positions=np.concatenate([np.argsort(code) for code in codes]),
-            blank=np.broadcast_to(group.along_last_axis("pad"), group.shape).astype(np.float32).reshape(-1),
+            blank=np.broadcast_to(group.along_last_axis("pad"), group.shape)
+            .astype(np.float32)
+            .reshape(-1),
         )
 
 
@@ -55,7 +63,9 @@ class Padder:
 
     def __init__(self, specs: Specs, form: Form) -> None:
         firsts = offsets_of(np.array([len(group.features) for group in specs.groups])).tolist()
-        self._tables = [_Tables.of(group, first) for group, first in zip(specs.groups, firsts, strict=False)]
+        self._tables = [
+            _Tables.of(group, first) for group, first in zip(specs.groups, firsts, strict=False)
+        ]
         self._form = form
         self.counts = np.zeros((firsts[-1], 3), np.int64)
 
@@ -112,7 +122,9 @@ def _pad(
                 value = value_at(data, at + place * width, width)
                 if words >= 0 and np.isfinite(value):
                     value = _position(codes, positions, words, slots[index, _WORDS_TO], value)
-                cell = np.uint64(start + place * stride)  # unsigned, so that Numba adds no test for a negative index
+                cell = np.uint64(
+                    start + place * stride
+                )  # unsigned, so that Numba adds no test for a negative index
                 if np.isfinite(value):
                     scaled = np.float32(min(max((value - center) * factor, low), high))
                     if not np.isfinite(scaled):

@@ -34,14 +34,22 @@ class Scanner:
         columns, absent = conformed(chunk, len(entries), plan.branches)
         scope = Scope(columns, len(entries), plan.define, plan.keys)
         weights = self._weights(scope, Origin(entries))
-        reached = np.zeros(len(entries), np.int64)  # how many steps of the cutflow an event has passed
+        reached = np.zeros(
+            len(entries), np.int64
+        )  # how many steps of the cutflow an event has passed
         for step, text in enumerate(plan.specs.select):
             reached += (reached == step) & scope.passes(text)
         rows = np.flatnonzero(reached == len(plan.specs.select))
         scope = scope.take(rows)
-        values = [found for group in plan.specs.groups for found in group_values(group, scope, absent, plan.define)]
+        values = [
+            found
+            for group in plan.specs.groups
+            for found in group_values(group, scope, absent, plan.define)
+        ]
 
-        keep = self._finite(scope, values, None if weights is None else weights[rows], Origin(entries[rows]))
+        keep = self._finite(
+            scope, values, None if weights is None else weights[rows], Origin(entries[rows])
+        )
         reached[rows] += keep & (plan.specs.non_finite == "drop")
         splits = self._splits(scope, Origin(entries[rows]), keep)
         keep &= splits >= 0
@@ -51,12 +59,23 @@ class Scanner:
         kept = np.flatnonzero(keep)
         features = {str(index): found.with_gaps() for index, found in enumerate(values)}
         if len(kept) < len(rows):
-            scope, rows, splits, features = scope.take(kept), rows[kept], splits[kept], take_events(features, kept)
+            scope, rows, splits, features = (
+                scope.take(kept),
+                rows[kept],
+                splits[kept],
+                take_events(features, kept),
+            )
         if not len(rows):
             return {}
         origin = Origin(entries[rows])
         heads = heads_of(
-            plan, self.form, self.file, scope, origin, None if weights is None else weights[rows], self.summary
+            plan,
+            self.form,
+            self.file,
+            scope,
+            origin,
+            None if weights is None else weights[rows],
+            self.summary,
         )
         self._count_classes(heads, splits)
         keys = hashing.shuffle_keys(plan.seed, self.file.index, origin.entries)
@@ -65,10 +84,14 @@ class Scanner:
             order = order[np.argsort(splits[order].astype(np.int16), kind="stable")]
         lacking = np.array([found.absent for found in values])
         if not plan.frozen and TRAIN in plan.splits.names:
-            self._study_lists(list(features.values()), splits == plan.splits.names.index(TRAIN), origin)
+            self._study_lists(
+                list(features.values()), splits == plan.splits.names.index(TRAIN), origin
+            )
         packed = pack(self.form, heads, list(features.values()), lacking, keys, order)
         bounds = np.searchsorted(splits[order], np.arange(len(plan.splits.names) + 1)).tolist()
-        by_split = {name: packed.take(slice(*bounds[i : i + 2])) for i, name in enumerate(plan.splits.names)}
+        by_split = {
+            name: packed.take(slice(*bounds[i : i + 2])) for i, name in enumerate(plan.splits.names)
+        }
         for name, events in by_split.items():
             self.summary.add(len(events), "split", name)
         if not plan.frozen:
@@ -86,13 +109,21 @@ class Scanner:
         if weight.generator:
             generated = scope.number(weight.generator)
             with scope.blaming(weight.generator):
-                origin.refuse(~np.isfinite(generated), "the generator weight is missing or not finite")
-            self.summary.add(exact.sums_by(generated, np.zeros(len(generated)), 1)[0], "generated", self.file.index)
+                origin.refuse(
+                    ~np.isfinite(generated), "the generator weight is missing or not finite"
+                )
+            self.summary.add(
+                exact.sums_by(generated, np.zeros(len(generated)), 1)[0],
+                "generated",
+                self.file.index,
+            )
             with np.errstate(all="ignore"):
                 weights = weights * generated
         return weights
 
-    def _finite(self, scope: Scope, values: list[Values], weights: Array | None, origin: Origin) -> Array:
+    def _finite(
+        self, scope: Scope, values: list[Values], weights: Array | None, origin: Origin
+    ) -> Array:
         plan = self.plan
         keep = np.ones(len(origin.entries), bool)
         if plan.specs.non_finite != "mask":
@@ -100,7 +131,10 @@ class Scanner:
                 keep &= ~found.non_finite(scope)
                 if plan.specs.non_finite == "error":
                     where = plan.keys[found.feature.expression]
-                    origin.refuse(~keep, f"{where}: {found.feature.name} is not finite, and non_finite is error")
+                    origin.refuse(
+                        ~keep,
+                        f"{where}: {found.feature.name} is not finite, and non_finite is error",
+                    )
         if weights is not None and plan.specs.non_finite == "drop":
             keep &= np.isfinite(weights)
         return keep
@@ -115,7 +149,9 @@ class Scanner:
                 inside = scope.passes(text)
                 if (twice := inside & (found >= 0) & alive).any():
                     both = f"{splits.names[found[twice][0]]} and {splits.names[index]}"
-                    origin.refuse(twice, f"splits: the expressions overlap: both {both} take the event")
+                    origin.refuse(
+                        twice, f"splits: the expressions overlap: both {both} take the event"
+                    )
                 found[inside] = index
         elif len(splits.fractions) > 1:
             identifiers = [scope.value(item.expression).values for item in self.plan.identifiers]
@@ -142,9 +178,15 @@ class Scanner:
             return
         labels, inverse = np.unique(heads[LABEL], return_inverse=True)
         if len(labels) > limits.VOCABULARY:
-            raise Error(f"label: it has more than {limits.VOCABULARY:,} different values, too many for classes")
-        pairs, bins, counts = np.unique(splits * len(labels) + inverse, return_inverse=True, return_counts=True)
-        sums = exact.sums_by(heads[WEIGHT] if plan.weights else np.ones(len(heads)), bins, len(pairs))
+            raise Error(
+                f"label: it has more than {limits.VOCABULARY:,} different values, too many for classes"
+            )
+        pairs, bins, counts = np.unique(
+            splits * len(labels) + inverse, return_inverse=True, return_counts=True
+        )
+        sums = exact.sums_by(
+            heads[WEIGHT] if plan.weights else np.ones(len(heads)), bins, len(pairs)
+        )
         for pair, count, total in zip(pairs.tolist(), counts.tolist(), sums, strict=True):
             split, label = plan.splits.names[pair // len(labels)], int(labels[pair % len(labels)])
             self.summary.add(count, "class", split, label)
@@ -153,17 +195,23 @@ class Scanner:
     def _study_lists(self, columns: list[Jagged], train: Array, origin: Origin) -> None:
         """Notes the train events' words, and their lists' lengths where a percentile of those is wanted."""
         seen: dict[int, Array] = {}
-        for index, ((group, feature), column) in enumerate(zip(self.plan.features, columns, strict=True)):
+        for index, ((group, feature), column) in enumerate(
+            zip(self.plan.features, columns, strict=True)
+        ):
             if column.words:
                 kept = column.take(np.flatnonzero(train))
-                self.summary.add_words(f"inputs.{group.name}: {feature.name}", present_words(kept.values, column.words))
+                self.summary.add_words(
+                    f"inputs.{group.name}: {feature.name}", present_words(kept.values, column.words)
+                )
             if not column.depth or self.form.features[index, CAP] != NO_CAP:
                 continue
             if is_new := id(column.offsets[0]) not in seen:
                 seen[id(column.offsets[0])] = np.diff(column.offsets[0])
             lengths = seen[id(column.offsets[0])]
             if group.length != "max":
-                for length, count in zip(*np.unique(lengths[train], return_counts=True), strict=True):
+                for length, count in zip(
+                    *np.unique(lengths[train], return_counts=True), strict=True
+                ):
                     self.summary.add(int(count), "length", index, length)
             if group.length == "max" and (is_new or len(self.plan.specs.groups) > 1):
                 longest = lengths[train].max(initial=0)

@@ -32,14 +32,21 @@ class Tally:
         counts, bounds, sums, squares = _tally(
             events.data, events.starts + form.head.itemsize, form.features, places, moments
         )
-        return cls(*counts.T.tolist(), *bounds.T.tolist(), exact.integers(sums), exact.integers(squares))  # type: ignore[call-arg]
+        return cls(
+            *counts.T.tolist(), *bounds.T.tolist(), exact.integers(sums), exact.integers(squares)
+        )  # type: ignore[call-arg]
 
     def merged(self, other: "Tally | None") -> "Tally":
         if other is None:
             return self
         rules: dict[str, Callable[[Any, Any], Any]] = {"longest": max, "low": min, "high": max}
         pairs = {name: (mine, getattr(other, name)) for name, mine in vars(self).items()}
-        return Tally(**{name: list(map(rules.get(name, operator.add), *pair)) for name, pair in pairs.items()})
+        return Tally(
+            **{
+                name: list(map(rules.get(name, operator.add), *pair))
+                for name, pair in pairs.items()
+            }
+        )
 
 
 @dataclass
@@ -59,12 +66,18 @@ class Summary:
     def under(self, *prefix: object) -> dict[str, int]:
         """The sums whose keys start so, by the rest of the key."""
         start = key(*prefix, "")
-        return {name.removeprefix(start): amount for name, amount in self.sums.items() if name.startswith(start)}
+        return {
+            name.removeprefix(start): amount
+            for name, amount in self.sums.items()
+            if name.startswith(start)
+        }
 
     def add_words(self, name: str, words: Iterable[str]) -> None:
         self.words.setdefault(name, set()).update(words)
         if len(self.words[name]) > limits.VOCABULARY:
-            raise Error(f"{name} has more than {limits.VOCABULARY:,} different texts, the limit for a vocabulary")
+            raise Error(
+                f"{name} has more than {limits.VOCABULARY:,} different texts, the limit for a vocabulary"
+            )
 
     def absorb(self, other: "Summary") -> None:
         self.tally = other.tally.merged(self.tally) if other.tally else self.tally
@@ -94,7 +107,9 @@ def _tally(
             width = features[index, WIDTH]
             counts[index, 0] = max(counts[index, 0], length)
             for place in range(min(held, places[index])):
-                value = value_at(data, at + place * width, width) + 0.0  # -0.0 becomes 0.0, so order cannot matter
+                value = (
+                    value_at(data, at + place * width, width) + 0.0
+                )  # -0.0 becomes 0.0, so order cannot matter
                 if np.isfinite(value):
                     counts[index, 1] += 1
                     bounds[index, 0] = min(bounds[index, 0], value)
@@ -107,7 +122,9 @@ def _tally(
 
 
 @kernel
-def sampled(data: Array, starts: Array, keys: Array, features: Array, places: Array, last_keys: Array) -> list[Array]:
+def sampled(
+    data: Array, starts: Array, keys: Array, features: Array, places: Array, last_keys: Array
+) -> list[Array]:
     """Each feature's finite values, from the events whose key is below its `last_keys`, or equal and not 0."""
     ends = np.zeros(len(features) + 1, np.int64)
     values = np.empty(0)
@@ -118,7 +135,9 @@ def sampled(data: Array, starts: Array, keys: Array, features: Array, places: Ar
                 _, held, at = list_at(data, at, features[index, JAGGED], features[index, CAP])
                 width = features[index, WIDTH]
                 for place in range(
-                    min(held, places[index]) if last_keys[index] and keys[event] <= last_keys[index] else 0
+                    min(held, places[index])
+                    if last_keys[index] and keys[event] <= last_keys[index]
+                    else 0
                 ):
                     value = value_at(data, at + place * width, width)
                     if np.isfinite(value):

@@ -15,7 +15,11 @@ from tfds_adapters.errors import Error
 
 
 def sample_factors(
-    recipe: Recipe, plan: Plan, files: Sequence[tuple[InputFile, Description]], summary: Summary | None, partial: bool
+    recipe: Recipe,
+    plan: Plan,
+    files: Sequence[tuple[InputFile, Description]],
+    summary: Summary | None,
+    partial: bool,
 ) -> tuple[float, ...] | None:
     """Cross section times luminosity over the sum of generator weights, or 1, for each sample.
 
@@ -30,7 +34,11 @@ def sample_factors(
         total = Fraction(sample.sum_weights or 0)
         if partial or not total:
             # The Runs tree adds up genWeight over whole files, and says nothing of other weights or of a part.
-            use_runs = generator == GENERATOR_WEIGHT and not partial and not _is_cut_short(sample, index, files)
+            use_runs = (
+                generator == GENERATOR_WEIGHT
+                and not partial
+                and not _is_cut_short(sample, index, files)
+            )
             total = Fraction(0)
             for file, description in files:
                 if file.sample == index and use_runs and description.sum_weights is not None:
@@ -40,14 +48,23 @@ def sample_factors(
                         return None
                     total += summary.get("generated", file.index) * UNIT
         if total <= 0 and (summary is None or summary.get("events", index, 0)):
-            raise Error(f"{recipe.source}: {sample.key}cross_section: the generator weights add up to {float(total):g}")
-        factors.append(sample.cross_section * recipe.luminosity / float(total) if total > 0 else 0.0)
+            raise Error(
+                f"{recipe.source}: {sample.key}cross_section: the generator weights add up to {float(total):g}"
+            )
+        factors.append(
+            sample.cross_section * recipe.luminosity / float(total) if total > 0 else 0.0
+        )
     return tuple(factors)
 
 
-def _is_cut_short(sample: Sample, index: int, files: Sequence[tuple[InputFile, Description]]) -> bool:
+def _is_cut_short(
+    sample: Sample, index: int, files: Sequence[tuple[InputFile, Description]]
+) -> bool:
     start, stop = sample.entries or (0, None)
-    return bool(start or (stop and stop < sum(found.entries for file, found in files if file.sample == index)))
+    return bool(
+        start
+        or (stop and stop < sum(found.entries for file, found in files if file.sample == index))
+    )
 
 
 def balance_factors(
@@ -63,7 +80,11 @@ def balance_factors(
         for label, total in totals.items():
             if total <= 0:
                 what = f"the weights of class {names.get(label, label)} add up to {float(total):g} in {split}"
-                raise Error(f"{plan.source}: balance: {what}, so they cannot be scaled to a positive total")
+                raise Error(
+                    f"{plan.source}: balance: {what}, so they cannot be scaled to a positive total"
+                )
         events = summary.get("split", split)
-        found[split] = {label: float(events / (len(totals) * total)) for label, total in sorted(totals.items())}
+        found[split] = {
+            label: float(events / (len(totals) * total)) for label, total in sorted(totals.items())
+        }
     return found

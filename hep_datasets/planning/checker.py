@@ -15,7 +15,9 @@ from tfds_adapters.errors import Error, located, suggestion
 
 
 class Checker:
-    def __init__(self, schemas: Schemas, define: Mapping[str, str], keys: Mapping[str, str]) -> None:
+    def __init__(
+        self, schemas: Schemas, define: Mapping[str, str], keys: Mapping[str, str]
+    ) -> None:
         self.schemas, self.define, self.keys = schemas, dict(define), dict(keys)
         self.branches: Schema = {}
         self._chunk: Chunk = {}
@@ -35,11 +37,17 @@ class Checker:
         for name in names:
             if name in self.define or (name in CONSTANTS and name not in self.schemas):
                 continue
-            user = next(t for t in (text, *(self.define.get(other) for other in names)) if t and name in names_in(t))
+            user = next(
+                t
+                for t in (text, *(self.define.get(other) for other in names))
+                if t and name in names_in(t)
+            )
             with located(self.keys.get(user, user)):
                 self._require(name, user, sample, may_lack)
         for name in (name for name in names if name in self.branches and name not in self.define):
-            if (variant := self.schemas.boolean_in(name)) and self._meaning_depends_on_type(text, name):
+            if (variant := self.schemas.boolean_in(name)) and self._meaning_depends_on_type(
+                text, name
+            ):
                 raise self.fail(
                     text,
                     f"{name} is boolean in {variant.place} and a number in other files, and an index or count() "
@@ -50,7 +58,9 @@ class Checker:
     def _meaning_depends_on_type(self, text: str, name: str) -> bool:
         as_boolean = self._chunk | {name: replace(self.branches[name], dtype="bool").empty()}
         with contextlib.suppress(Error):  # such as for flags & 2, which can only mean the number
-            return Scope(as_boolean, 0, self.define, self.keys).conditions(text) != self._scope.conditions(text)
+            return Scope(as_boolean, 0, self.define, self.keys).conditions(
+                text
+            ) != self._scope.conditions(text)
         return False
 
     def _require(self, name: str, text: str, sample: int | None, may_lack: bool) -> None:
@@ -66,16 +76,27 @@ class Checker:
         self._chunk[name] = branch.empty()
         if variant := schemas.lacking(name, sample):
             if branch.dtype == "bool":
-                self.note(f"boolean branches are taken as False in files that lack them, such as {variant.place}", name)
+                self.note(
+                    f"boolean branches are taken as False in files that lack them, such as {variant.place}",
+                    name,
+                )
             elif may_lack:
-                self.note(f"fill is used in files that lack these branches, such as {variant.place}", name)
+                self.note(
+                    f"fill is used in files that lack these branches, such as {variant.place}", name
+                )
             else:
-                raise absent(name, variant, " Use rename, exclude it, or give the features that read it a fill value.")
+                raise absent(
+                    name,
+                    variant,
+                    " Use rename, exclude it, or give the features that read it a fill value.",
+                )
 
     def available(self, text: str) -> bool:
         """Whether each branch that `text` reads is in at least one file."""
         names = dependencies([text], self.define)
-        return all(name in self.schemas or name in self.define or name in CONSTANTS for name in names)
+        return all(
+            name in self.schemas or name in self.define or name in CONSTANTS for name in names
+        )
 
     def fail(self, text: str, message: str) -> Error:
         return Error(f"{self.keys.get(text, text)}: {message}")

@@ -31,14 +31,18 @@ def is_pattern(wanted: Wanted, names: Collection[str]) -> bool:
             if re.search(r"[*?]", wanted.text):
                 return True
             if hint := suggestion(wanted.text, names):
-                raise Error(f"{wanted.text!r} is neither a branch nor a valid expression.{hint}") from None
+                raise Error(
+                    f"{wanted.text!r} is neither a branch nor a valid expression.{hint}"
+                ) from None
             raise
     return False
 
 
 def as_pattern(wanted: Wanted, names: Collection[str]) -> Wanted:
     """For `branches` and `exclude`, which hold no expressions."""
-    return replace(wanted, is_pattern=wanted.text not in names and bool(re.search(r"[*?]", wanted.text)))
+    return replace(
+        wanted, is_pattern=wanted.text not in names and bool(re.search(r"[*?]", wanted.text))
+    )
 
 
 class Expander:
@@ -59,24 +63,32 @@ class Expander:
             raise absent(pattern, self._schemas.variants[0])
         stem = pattern.strip("*")
         hint = suggestion(stem, {name[: len(stem)] for name in self._schemas.names})
-        raise Error(f"the pattern {pattern!r} matches no branch in {self._schemas.variants[0].place}.{hint}")
+        raise Error(
+            f"the pattern {pattern!r} matches no branch in {self._schemas.variants[0].place}.{hint}"
+        )
 
-    def expand(self, wanted: Wanted, leave_out: Collection[str] = (), *, inputs: bool = True) -> list[tuple[str, str]]:
+    def expand(
+        self, wanted: Wanted, leave_out: Collection[str] = (), *, inputs: bool = True
+    ) -> list[tuple[str, str]]:
         """Pairs of a column's name and its expression."""
         if not is_pattern(wanted, self._names):
             plain = wanted.text in self._names
-            found = list(self._components(wanted.text, wanted.key)) if plain else [(wanted.text, wanted.text)]
+            found = (
+                list(self._components(wanted.text, wanted.key))
+                if plain
+                else [(wanted.text, wanted.text)]
+            )
         else:
             with located(wanted.key):
                 names = [name for name in self._matches(wanted.text) if name not in self.excluded]
                 usable = [name for name in names if name not in leave_out and self._usable(name)]
                 if not usable:
                     place = self._schemas.variants[0].place
-                    raise Error(f"of what {wanted.text!r} matches in {place}, nothing numeric is left to use")
+                    raise Error(
+                        f"of what {wanted.text!r} matches in {place}, nothing numeric is left to use"
+                    )
             for name in filter(TRUTH.search, usable if inputs and self._labelled else ()):
-                message = (
-                    "a wildcard takes in what looks like generator truth or weights, which can give the label away"
-                )
+                message = "a wildcard takes in what looks like generator truth or weights, which can give the label away"
                 self._checker.note(f"{message}; exclude them", name)
             found = [pair for name in usable for pair in self._components(name, wanted.key)]
         for _, expression in found:
@@ -109,20 +121,31 @@ class Expander:
         order = {}
         for item in recipe.branches or (Wanted("branches", "*", recipe.settings),):
             if item.text in reserved:
-                self._checker.note("identifiers, labels and weights are left out of the features", item.text)
+                self._checker.note(
+                    "identifiers, labels and weights are left out of the features", item.text
+                )
             elif item.text not in self.excluded:
                 for name, expression in self.expand(as_pattern(item, self._names), reserved):
                     features[name] = Feature(name, expression, **item.settings)
                     order[name] = name.partition("[:, ")[0]
         if not features:
-            raise Error("branches: exclude, the identifiers, the label and the weight leave nothing")
+            raise Error(
+                "branches: exclude, the identifiers, the label and the weight leave nothing"
+            )
         group = checked(Group(DEFAULT_GROUP, "vector", tuple(features.values())), self._checker)
-        return replace(group, features=tuple(sorted(group.features, key=lambda f: (f.jagged, order[f.name]))))
+        return replace(
+            group, features=tuple(sorted(group.features, key=lambda f: (f.jagged, order[f.name])))
+        )
 
     def group(self, wanted: WantedGroup) -> Group:
         """A feature that is named keeps its own place and settings, even if a pattern matches it too."""
         expanded = [(item, self.expand(item)) for item in wanted.features]
-        named = [name for item, found in expanded if not is_pattern(item, self._names) for name, _ in found]
+        named = [
+            name
+            for item, found in expanded
+            if not is_pattern(item, self._names)
+            for name, _ in found
+        ]
         features: dict[str, Feature] = {}
         for item, found in expanded:
             pattern = is_pattern(item, self._names)
@@ -131,7 +154,9 @@ class Expander:
                     raise Error(f"{item.key}: {name!r} is in this group twice")
                 if not (pattern and name in named):
                     features.setdefault(name, Feature(name, expression, **item.settings))
-        group = Group(wanted.name, wanted.kind, tuple(features.values()), wanted.where, wanted.sort_by)
+        group = Group(
+            wanted.name, wanted.kind, tuple(features.values()), wanted.where, wanted.sort_by
+        )
         return checked(replace(group, length=wanted.length or "max"), self._checker)
 
 
@@ -148,15 +173,23 @@ def checked(group: Group, checker: Checker) -> Group:
                 "as in sum(x) or max(x), or pick from them with x[:, 0]",
             )
         words = None if found.words is None else feature.vocabulary or ()
-        scaling = {} if words is None else {"scale": "none", "center": 0.0, "factor": 1.0, "clip": None}
+        scaling = (
+            {} if words is None else {"scale": "none", "center": 0.0, "factor": 1.0, "clip": None}
+        )
         features.append(replace(feature, jagged=bool(found.depth), vocabulary=words, **scaling))  # type: ignore[arg-type]
     if group.kind == "objects":
         if not any(feature.jagged for feature in features):
-            raise Error(f"inputs.{group.name}.objects: none of these is a list per event; use vector")
+            raise Error(
+                f"inputs.{group.name}.objects: none of these is a list per event; use vector"
+            )
         features = [replace(feature, jagged=True) for feature in features]
     for text in filter(None, (*group.where, group.sort_by)):
         found = checker.scope(text).value(text)
-        if found.depth > 1 or found.words is not None or (text == group.sort_by and not found.depth):
+        if (
+            found.depth > 1
+            or found.words is not None
+            or (text == group.sort_by and not found.depth)
+        ):
             raise checker.fail(text, f"{text!r} must give one number or condition per object")
     return replace(group, features=tuple(features))
 

@@ -50,16 +50,27 @@ class Plan:
     def steps(self) -> list[str]:
         """The rows of the cutflow."""
         finite = ["finite values"] * (self.specs.non_finite == "drop")
-        return ["all events", *self.specs.select, *finite, *["in a split"] * bool(self.splits.expressions)]
+        return [
+            "all events",
+            *self.specs.select,
+            *finite,
+            *["in a split"] * bool(self.splits.expressions),
+        ]
 
 
-def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]], frozen: Specs | None) -> Plan:
+def make_plan(
+    recipe: Recipe, described: Sequence[tuple[InputFile, Description]], frozen: Specs | None
+) -> Plan:
     """`described` are the files that have events to read."""
     with located(recipe.source):
         if TRAIN not in recipe.splits.names and not frozen:
-            raise Error("splits: one must be called train, because the scaling is fitted on it; or give specs")
+            raise Error(
+                "splits: one must be called train, because the scaling is fitted on it; or give specs"
+            )
         schemas = Schemas(recipe, described, frozen.branches if frozen else {})
-        checker = Checker(schemas, merged_definitions(recipe, frozen) if frozen else recipe.define, recipe.keys)
+        checker = Checker(
+            schemas, merged_definitions(recipe, frozen) if frozen else recipe.define, recipe.keys
+        )
         for text in (*recipe.select, *recipe.splits.expressions):
             checker.scope(text).passes(text)
         label = targets.label_of(recipe, checker, frozen.classes if frozen else None)
@@ -71,13 +82,23 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
 
         texts = [item.expression for item in identifiers]
         texts += filter(None, (label.expression, *label.one_hot) if label else ())
-        texts += filter(None, (text for weight in weights or () for text in (weight.expression, weight.generator)))
-        reserved = {*branches_in(texts, checker.define), *(marked if recipe.identifiers is None else ())}
+        texts += filter(
+            None,
+            (text for weight in weights or () for text in (weight.expression, weight.generator)),
+        )
+        reserved = {
+            *branches_in(texts, checker.define),
+            *(marked if recipe.identifiers is None else ()),
+        }
         if frozen:
             groups = frozen_groups(recipe, frozen, checker, reserved)
         else:
-            groups = tuple(map(expander.group, recipe.groups)) or (expander.default_group(recipe, reserved),)
-        specs = _specs(recipe, groups, checker, label.classes if label else frozen.classes if frozen else None)
+            groups = tuple(map(expander.group, recipe.groups)) or (
+                expander.default_group(recipe, reserved),
+            )
+        specs = _specs(
+            recipe, groups, checker, label.classes if label else frozen.classes if frozen else None
+        )
         _refuse_oversized(specs)
         if recipe.storage == "ragged":
             _refuse_masked_fills(groups, checker)
@@ -88,7 +109,9 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
             branches=dict(checker.branches),
             define=checker.define,
             keys=checker.keys,
-            narrow=tuple(_is_narrow(feature, checker) for group in groups for feature in group.features),
+            narrow=tuple(
+                _is_narrow(feature, checker) for group in groups for feature in group.features
+            ),
             label=label,
             weights=weights,
             balance=recipe.balance and bool(label),
@@ -107,9 +130,12 @@ def make_plan(recipe: Recipe, described: Sequence[tuple[InputFile, Description]]
         return plan
 
 
-def _specs(recipe: Recipe, groups: tuple[Group, ...], checker: Checker, classes: tuple[str, ...] | None) -> Specs:
+def _specs(
+    recipe: Recipe, groups: tuple[Group, ...], checker: Checker, classes: tuple[str, ...] | None
+) -> Specs:
     names = dependencies(
-        [*(text for group in groups for text in expressions_of(group)), *recipe.select], checker.define
+        [*(text for group in groups for text in expressions_of(group)), *recipe.select],
+        checker.define,
     )
     return Specs(
         groups=groups,
@@ -117,7 +143,9 @@ def _specs(recipe: Recipe, groups: tuple[Group, ...], checker: Checker, classes:
         select=recipe.select,
         non_finite=recipe.non_finite,
         classes=classes,
-        branches={name: checker.branches[name] for name in sorted(names) if name in checker.branches},
+        branches={
+            name: checker.branches[name] for name in sorted(names) if name in checker.branches
+        },
         rename={
             old: new
             for old, new in recipe.samples[0].rename.items()
@@ -131,7 +159,10 @@ def _refuse_oversized(specs: Specs) -> None:
 
     def sized(group: Group) -> Group:
         length = group.length if isinstance(group.length, int) else 1
-        return replace(group, features=tuple(replace(f, places=length if f.jagged else 1) for f in group.features))
+        return replace(
+            group,
+            features=tuple(replace(f, places=length if f.jagged else 1) for f in group.features),
+        )
 
     replace(specs, groups=tuple(map(sized, specs.groups))).check()
 
@@ -139,14 +170,21 @@ def _refuse_oversized(specs: Specs) -> None:
 def _refuse_masked_fills(groups: tuple[Group, ...], checker: Checker) -> None:
     for feature in (f for group in groups if group.kind == "vector" for f in group.features):
         if str(feature.fill) not in ("None", str(feature.pad)):
-            names = [name for name in branches_in([feature.expression], checker.define) if name in checker.branches]
-            if any(checker.schemas.lacking(name) and checker.branches[name].dtype != "bool" for name in names):
-                message = (
-                    "storage: ragged keeps no masked value, so in a vector the fill for an absent branch must equal pad"
-                )
+            names = [
+                name
+                for name in branches_in([feature.expression], checker.define)
+                if name in checker.branches
+            ]
+            if any(
+                checker.schemas.lacking(name) and checker.branches[name].dtype != "bool"
+                for name in names
+            ):
+                message = "storage: ragged keeps no masked value, so in a vector the fill for an absent branch must equal pad"
                 raise checker.fail(feature.expression, message)
 
 
 def _is_narrow(feature: Feature, checker: Checker) -> bool:
     text = feature.expression
-    return bool(np.can_cast(checker.scope(text, may_lack=True).value(text).values.dtype, np.float32))
+    return bool(
+        np.can_cast(checker.scope(text, may_lack=True).value(text).values.dtype, np.float32)
+    )

@@ -34,18 +34,26 @@ def matcher(pattern: str) -> re.Pattern[str]:
 def source_names(schema: Iterable[str], rename: Mapping[str, str]) -> dict[str, str]:
     """For each name in the recipe, the name in the file. A renamed branch hides one that had its new name."""
     names = list(schema)
-    return {name: name for name in names if name not in rename} | {rename[old]: old for old in names if old in rename}
+    return {name: name for name in names if name not in rename} | {
+        rename[old]: old for old in names if old in rename
+    }
 
 
 class Schemas:
-    def __init__(self, recipe: Recipe, described: Sequence[tuple[InputFile, Description]], known: Schema) -> None:
+    def __init__(
+        self, recipe: Recipe, described: Sequence[tuple[InputFile, Description]], known: Schema
+    ) -> None:
         """`known` types the branches of frozen specs, for those that no file has."""
         variants: dict[tuple[int, int], Variant] = {}
-        unmatched = {(index, old) for index, sample in enumerate(recipe.samples) for old in sample.rename}
+        unmatched = {
+            (index, old) for index, sample in enumerate(recipe.samples) for old in sample.rename
+        }
         for file, description in described:
             if (key := (file.sample, id(description.schema))) not in variants:
                 names = source_names(description.schema, recipe.samples[file.sample].rename)
-                place = f"{file.location}" + (f" (tree {description.tree})" if description.tree else "")
+                place = f"{file.location}" + (
+                    f" (tree {description.tree})" if description.tree else ""
+                )
                 variants[key] = Variant(
                     file.sample, place, {new: description.schema[old] for new, old in names.items()}
                 )
@@ -57,7 +65,11 @@ class Schemas:
         self._merged: Schema = {}
         for variant in self.variants:
             sample = recipe.samples[variant.sample]
-            own = recipe.document.get("samples", {}).get(sample.name, recipe.document).get("rename", {})
+            own = (
+                recipe.document.get("samples", {})
+                .get(sample.name, recipe.document)
+                .get("rename", {})
+            )
             if old := next((old for old in own if (variant.sample, old) in unmatched), None):
                 raise Error(f"{sample.key}rename: {absent(old, variant)}")
         for old in () if known else recipe.document.get("rename", {}):
@@ -72,13 +84,24 @@ class Schemas:
 
     def lacking(self, name: str, sample: int | None = None) -> Variant | None:
         """The first file, of one sample or of any, that does not have the branch."""
-        return next((v for v in self.variants if name not in v.schema and sample in (None, v.sample)), None)
+        return next(
+            (v for v in self.variants if name not in v.schema and sample in (None, v.sample)), None
+        )
 
     def problem(self, name: str) -> str:
-        return next((v.schema[name].problem for v in self.variants if name in v.schema and v.schema[name].problem), "")
+        return next(
+            (
+                v.schema[name].problem
+                for v in self.variants
+                if name in v.schema and v.schema[name].problem
+            ),
+            "",
+        )
 
     def doubtful(self, name: str) -> bool:
-        return any(variant.schema[name].doubtful for variant in self.variants if name in variant.schema)
+        return any(
+            variant.schema[name].doubtful for variant in self.variants if name in variant.schema
+        )
 
     def branch(self, name: str) -> Branch:
         """The type that holds the branch's values from every file."""
@@ -87,7 +110,11 @@ class Schemas:
         return self._merged[name]
 
     def _merge(self, name: str) -> Branch:
-        places = {variant.schema[name]: variant.place for variant in reversed(self.variants) if name in variant.schema}
+        places = {
+            variant.schema[name]: variant.place
+            for variant in reversed(self.variants)
+            if name in variant.schema
+        }
         if not places:
             if name in self.known:
                 return self.known[name]
@@ -109,7 +136,12 @@ class Schemas:
         if name in self.known or self.branch(name).dtype == "bool":
             return None
         return next(
-            (v for v in self.variants if (b := v.schema.get(name)) and b.dtype == "bool" and not b.untyped), None
+            (
+                v
+                for v in self.variants
+                if (b := v.schema.get(name)) and b.dtype == "bool" and not b.untyped
+            ),
+            None,
         )
 
 
@@ -123,7 +155,9 @@ def _promoted(first: str, second: str) -> str:
 
 
 def absent(name: str, variant: Variant, advice: str = "") -> Error:
-    return Error(f"no branch {name!r} in {variant.place}.{advice or suggestion(name, variant.schema)}")
+    return Error(
+        f"no branch {name!r} in {variant.place}.{advice or suggestion(name, variant.schema)}"
+    )
 
 
 def type_text(branch: Branch) -> str:

@@ -57,14 +57,18 @@ def label_of(recipe: Recipe, checker: Checker, frozen: tuple[str, ...] | None) -
     texts = (recipe.label,) if isinstance(recipe.label, str) else recipe.label or ()
     label = None
     if recipe.specs and not all(map(checker.available, texts)):
-        checker.note("these files lack the branches for it, so with frozen specs this is left out", "label")
+        checker.note(
+            "these files lack the branches for it, so with frozen specs this is left out", "label"
+        )
     elif isinstance(recipe.label, str):
         label = _by_expression(recipe.label, classes, checker)
     elif recipe.label:
         for text in recipe.label:
             checker.scope(text).passes(text)
         if sorted(classes := classes or tuple(sorted(recipe.label))) != sorted(set(recipe.label)):
-            raise Error("classes: with one-hot labels it must list each of them once, in the order to number them")
+            raise Error(
+                "classes: with one-hot labels it must list each of them once, in the order to number them"
+            )
         label = Label("int64", classes, one_hot=classes)
     elif recipe.samples[0].label is not None:
         label = _by_sample(recipe, classes)
@@ -86,7 +90,9 @@ def is_class_name(name: str) -> bool:
 
 def check_class_name(name: str) -> None:
     if not is_class_name(name):
-        raise Error(f"label: {name!r} cannot name a class: it is empty, has spaces at an end, or cannot be printed")
+        raise Error(
+            f"label: {name!r} cannot name a class: it is empty, has spaces at an end, or cannot be printed"
+        )
 
 
 def _class_values(classes: tuple[str, ...]) -> tuple[int, ...]:
@@ -106,7 +112,9 @@ def _by_sample(recipe: Recipe, classes: tuple[str, ...] | None) -> Label:
     for sample in recipe.samples:
         if sample.label not in known:
             hint = suggestion(str(sample.label), classes)
-            raise Error(f"{sample.key}label: {sample.label!r} is not one of the classes {list(classes)}.{hint}")
+            raise Error(
+                f"{sample.key}label: {sample.label!r} is not one of the classes {list(classes)}.{hint}"
+            )
     return Label("int64", classes, per_sample=tuple(known.index(label) for label in labels))
 
 
@@ -122,7 +130,9 @@ def _by_expression(text: str, classes: tuple[str, ...] | None, checker: Checker)
 def weights_of(recipe: Recipe, checker: Checker) -> tuple[Weight, ...] | None:
     stated = [text for sample in recipe.samples if (text := sample.weight)]
     if recipe.specs and not all(map(checker.available, stated)):
-        checker.note("these files lack the branches for it, so with frozen specs this is left out", "weight")
+        checker.note(
+            "these files lack the branches for it, so with frozen specs this is left out", "weight"
+        )
         return None
     if not stated and not any(sample.cross_section for sample in recipe.samples):
         return None
@@ -130,12 +140,15 @@ def weights_of(recipe: Recipe, checker: Checker) -> tuple[Weight, ...] | None:
     for index, sample in enumerate(recipe.samples):
         generator = None
         if sample.cross_section:
-            has_it = any(GENERATOR_WEIGHT in v.schema for v in checker.schemas.variants if v.sample == index)
+            has_it = any(
+                GENERATOR_WEIGHT in v.schema for v in checker.schemas.variants if v.sample == index
+            )
             generator = recipe.generator_weight or (GENERATOR_WEIGHT if has_it else "1")
             checker.keys.setdefault(generator, "generator_weight")
             if generator != "1" and generator in (sample.weight or "").replace("*", " ").split():
                 checker.note(
-                    f"cross_section already multiplies by {generator}, which weight does again in", sample.name
+                    f"cross_section already multiplies by {generator}, which weight does again in",
+                    sample.name,
                 )
         weights.append(Weight(sample.weight or "1", generator))
         for text in filter(None, (weights[-1].expression, generator)):
@@ -150,7 +163,9 @@ def identifiers_of(recipe: Recipe, checker: Checker, marked: list[str]) -> tuple
     if names is None:
         usual = [name for name in dict.fromkeys([*_USUAL_IDENTIFIERS, *marked]) if name in schemas]
         readable = [(name, schemas.branch(name)) for name in usual if not schemas.problem(name)]
-        names = tuple(name for name, branch in readable if not branch.depth and branch.dtype != TEXT)
+        names = tuple(
+            name for name, branch in readable if not branch.depth and branch.dtype != TEXT
+        )
     found = []
     for index, name in enumerate(dict.fromkeys(names)):
         text = quoted(name)
@@ -158,7 +173,9 @@ def identifiers_of(recipe: Recipe, checker: Checker, marked: list[str]) -> tuple
         value = checker.scope(text).value(text)
         if value.depth or value.words is not None or "/" in name:
             advice = f"; for a list of one, define a name as {name}[0]" if value.depth else ""
-            raise checker.fail(text, f"{name} is not one number per event, under a name without /{advice}")
+            raise checker.fail(
+                text, f"{name} is not one number per event, under a name without /{advice}"
+            )
         found.append(Exact(f"ids/{name}", text, value.values.dtype.name))
     return tuple(found)
 
@@ -168,7 +185,9 @@ def observers_of(recipe: Recipe, checker: Checker, expander: Expander) -> tuple[
     for item in recipe.observers:
         for name, text in expander.expand(item, inputs=False):
             if "/" in name:
-                raise Error(f"{item.key}: a name cannot have / in it; give {name!r} a name in define")
+                raise Error(
+                    f"{item.key}: a name cannot have / in it; give {name!r} a name in define"
+                )
             value = checker.scope(text).flat(text)
             dtype = TEXT if value.words is not None else value.values.dtype.name
             if value.missing is not None and value.values.dtype.kind != "f":

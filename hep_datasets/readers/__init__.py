@@ -13,7 +13,14 @@ from hep_datasets.readers.table import Branch, Description, Options, Table
 from tfds_adapters.errors import Error, reading
 
 _MARKS = {b"root": "root", b"PAR1": "parquet", b"Obj\x01": "avro"}
-_SUFFIXES = {"root": "root", "parquet": "parquet", "pq": "parquet", "avro": "avro", "csv": "csv", "tsv": "csv"}
+_SUFFIXES = {
+    "root": "root",
+    "parquet": "parquet",
+    "pq": "parquet",
+    "avro": "avro",
+    "csv": "csv",
+    "tsv": "csv",
+}
 _SUFFIXES |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")
 _KEPT_OPEN = 4
 _idle: dict[tuple[Location, Options], Table] = {}
@@ -25,14 +32,18 @@ def format_of(stream: Stream) -> str:
     name = stream.location.name.lower().removesuffix(".gz")
     found = _MARKS.get(stream.ranges([(0, 4)])[0]) or _SUFFIXES.get(name.rpartition(".")[2])
     if not found:
-        raise Error("not a ROOT, Parquet or Avro file, and not named .csv, .tsv, .json, .jsonl or .ndjson")
+        raise Error(
+            "not a ROOT, Parquet or Avro file, and not named .csv, .tsv, .json, .jsonl or .ndjson"
+        )
     return found
 
 
 def _open(location: Location, options: Options) -> Table:
     stream = open_stream(location)
     try:
-        table: Table = importlib.import_module(f"{__name__}.{format_of(stream)}").TABLE(stream, options)
+        table: Table = importlib.import_module(f"{__name__}.{format_of(stream)}").TABLE(
+            stream, options
+        )
         table = options.preproc.around(table) if options.preproc else table
     except BaseException:
         stream.close()
@@ -54,7 +65,9 @@ def opened(location: Location, options: Options) -> Iterator[Table]:
     except BaseException as error:
         if table:
             table.close()
-        if not isinstance(error, Error) or isinstance(error, InterruptedBuildError | PreprocessingError):
+        if not isinstance(error, Error) or isinstance(
+            error, InterruptedBuildError | PreprocessingError
+        ):
             raise
         check_unchanged(location)
         raise UnreadableError(*error.args) from error
@@ -74,7 +87,9 @@ def close_idle() -> None:
 
 def check_unchanged(location: Location) -> None:
     if location.refreshed() != location:
-        raise Error(f"{location}: the file changed during the build; run it again once the file is complete")
+        raise Error(
+            f"{location}: the file changed during the build; run it again once the file is complete"
+        )
 
 
 def describe(location: Location, options: Options) -> Description:
@@ -97,4 +112,6 @@ def read(
                 break
             yield share_offsets(chunk)
         if position != stop:
-            raise Error(f"damaged or truncated: entries {start:,} to {stop:,} read as {position - start:,} entries")
+            raise Error(
+                f"damaged or truncated: entries {start:,} to {stop:,} read as {position - start:,} entries"
+            )

@@ -20,7 +20,9 @@ _UINT64_DIGITS = 20
 _last = threading.local()
 
 
-def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -> Iterator[tuple[Fields, Branch]]:
+def leaves(
+    kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()
+) -> Iterator[tuple[Fields, Branch]]:
     """Each leaf of an Arrow type. `sizes` has an item per list around it: its fixed size, or None."""
     if isinstance(kind, pa.BaseExtensionType):
         yield from leaves(kind.storage_type, fields, sizes)
@@ -32,11 +34,18 @@ def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -
         for field in kind:
             problem = (field.metadata or {}).get(b"problem")
             inner = (*fields, field.name)
-            yield from [(inner, Branch(problem=problem.decode()))] if problem else leaves(field.type, inner, sizes)
+            yield from (
+                [(inner, Branch(problem=problem.decode()))]
+                if problem
+                else leaves(field.type, inner, sizes)
+            )
     elif dtype := _dtype(kind):
         yield fields, listed(dtype, sizes, untyped=pa.types.is_null(kind))
     else:
-        yield fields, Branch(problem="holds raw bytes" if "binary" in str(kind) else f"holds {kind}")
+        yield (
+            fields,
+            Branch(problem="holds raw bytes" if "binary" in str(kind) else f"holds {kind}"),
+        )
 
 
 def named_leaves(kind: Any) -> dict[str, tuple[Fields, Branch]]:
@@ -44,7 +53,10 @@ def named_leaves(kind: Any) -> dict[str, tuple[Fields, Branch]]:
     found: dict[str, tuple[Fields, Branch]] = {}
     for fields, branch in leaves(kind):
         name = ".".join(filter(None, fields)) or "values"
-        found[name] = fields, Branch(problem="is there twice", doubtful=True) if name in found else branch
+        found[name] = (
+            fields,
+            Branch(problem="is there twice", doubtful=True) if name in found else branch,
+        )
     return found
 
 
@@ -57,7 +69,9 @@ def _dtype(kind: Any) -> str | None:
     if types.is_null(kind) or types.is_float16(kind):
         return "float32"
     if types.is_decimal(kind) and not kind.scale:
-        return "uint64" if kind.precision == _UINT64_DIGITS else "int64"  # Spark's stand-in for a uint64
+        return (
+            "uint64" if kind.precision == _UINT64_DIGITS else "int64"
+        )  # Spark's stand-in for a uint64
     if types.is_decimal(kind) or (types.is_temporal(kind) and not types.is_interval(kind)):
         return "float64"
     if types.is_boolean(kind) or types.is_integer(kind) or types.is_floating(kind):
@@ -92,7 +106,10 @@ def _widened(offsets: Array) -> Array:
     """As int64 from 0. Neighbouring branches of one collection get the very same array."""
     previous, widened = getattr(_last, "offsets", (None, None))
     if previous is None or not np.array_equal(previous, offsets):
-        _last.offsets = previous, widened = offsets.copy(), np.subtract(offsets, offsets[0], dtype=np.int64)
+        _last.offsets = previous, widened = (
+            offsets.copy(),
+            np.subtract(offsets, offsets[0], dtype=np.int64),
+        )
     return np.asarray(widened)
 
 
@@ -102,7 +119,9 @@ def _values(array: Any) -> Jagged:
     if dtype == TEXT:
         array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
         codes, words = coded(word or "" for word in array.dictionary.to_pylist())
-        return Jagged(np.append(codes, 0)[array.indices.fill_null(0).to_numpy()], (), missing, words)
+        return Jagged(
+            np.append(codes, 0)[array.indices.fill_null(0).to_numpy()], (), missing, words
+        )
     if pa.types.is_dictionary(array.type):
         array = array.dictionary_decode()
     if pa.types.is_temporal(array.type):

@@ -62,7 +62,10 @@ class AvroTable(Table):
 
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
         paths = {name: self._leaves[name][0] for name in branches}
-        first, last = int(np.searchsorted(self._firsts, start, "right")) - 1, int(np.searchsorted(self._firsts, stop))
+        first, last = (
+            int(np.searchsorted(self._firsts, start, "right")) - 1,
+            int(np.searchsorted(self._firsts, stop)),
+        )
         position = self._firsts[first]
 
         def batch_of(block: avro_container.AvroBlock) -> int:
@@ -75,7 +78,9 @@ class AvroTable(Table):
             array = self._decoder.decode(self._rows(blocks), rows, set(paths.values()))[
                 max(0, start - position) : stop - position
             ]
-            yield {name: arrow.to_jagged(array, path, branches[name]) for name, path in paths.items()}
+            yield {
+                name: arrow.to_jagged(array, path, branches[name]) for name, path in paths.items()
+            }
             position += rows
 
 

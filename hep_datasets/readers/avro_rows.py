@@ -23,7 +23,9 @@ def _long(data: Array, at: int) -> tuple[int, int]:
         digit = data[np.uint64(at + index)]
         value |= np.uint64(digit & 0x7F) << np.uint64(7 * index)
         if digit < 0x80:
-            return int(np.int64(value >> np.uint64(1)) ^ -np.int64(value & np.uint64(1))), at + index + 1
+            return int(
+                np.int64(value >> np.uint64(1)) ^ -np.int64(value & np.uint64(1))
+            ), at + index + 1
     return 0, len(data) + 1
 
 
@@ -35,12 +37,25 @@ def _plain_table(program: Array, children: Array) -> Array:
         is_list = program[node, _KIND] == ARRAY
         item = children[program[node, _FIRST_CHILD]] if is_list else node
         if program[item, _KIND] == NUMBER:
-            table[index] = int(is_list), program[item, _SIZE], program[item, _OUTPUT], program[node, _OUTPUT]
+            table[index] = (
+                int(is_list),
+                program[item, _SIZE],
+                program[item, _OUTPUT],
+                program[node, _OUTPUT],
+            )
     return table
 
 
 @kernel
-def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array, limits: Array, out: Array) -> bool:
+def walk(
+    program: Array,
+    children: Array,
+    data: Array,
+    rows: int,
+    cursors: Array,
+    limits: Array,
+    out: Array,
+) -> bool:
     """Appends to each wanted node's stretch of `out`, and returns whether `data` was exactly `rows` valid rows.
 
     A number goes as it is. As int64 go a long, a union's option, an array's items so far over all rows, and the
@@ -63,7 +78,12 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
             # Numbers and short lists of them, which is nearly all of an event, take no frame and hardly a jump.
             while child < stop and at + _SHORT_LIST_BYTES <= size:
                 place = np.uint64(child)
-                is_list, width, target, ends = plain[place, 0], plain[place, 1], plain[place, 2], plain[place, 3]
+                is_list, width, target, ends = (
+                    plain[place, 0],
+                    plain[place, 1],
+                    plain[place, 2],
+                    plain[place, 3],
+                )
                 if is_list < 0:
                     break
                 start, nbytes = at, width
@@ -71,7 +91,9 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
                     head = data[np.uint64(at)]
                     count = int(np.int64(head >> 1))
                     start, nbytes = at + 1, (count & 63) * width
-                    if head & 0x81 | data[np.uint64(start + nbytes)] * (count != 0):  # long, or in several blocks
+                    if head & 0x81 | data[np.uint64(start + nbytes)] * (
+                        count != 0
+                    ):  # long, or in several blocks
                         break
                     at += 1 + (count != 0)
                     if ends >= 0:
@@ -83,7 +105,9 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
                 if target >= 0:
                     cursor, limit = cursors[np.uint64(target)], limits[np.uint64(target)]
                     if nbytes <= 64 <= limit - cursor:
-                        copy(out, cursor, data, start, 64)  # a fixed size needs no call, and the excess is overwritten
+                        copy(
+                            out, cursor, data, start, 64
+                        )  # a fixed size needs no call, and the excess is overwritten
                     elif cursor + nbytes <= limit:
                         copy(out, cursor, data, start, nbytes)
                     cursors[np.uint64(target)] = cursor + nbytes
@@ -96,7 +120,10 @@ def walk(program: Array, children: Array, data: Array, rows: int, cursors: Array
             node = children[program[frames[top, 0], _FIRST_CHILD]]
             frames[top, 1] -= 1
         else:
-            node, depth = frames[top, 0], depth - 1  # the array's next block starts as its first did
+            node, depth = (
+                frames[top, 0],
+                depth - 1,
+            )  # the array's next block starts as its first did
 
         row = np.uint64(node)
         while program[row, _KIND] == UNION:

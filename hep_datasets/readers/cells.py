@@ -14,9 +14,7 @@ _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N")
 NO_NUMBER = (*_NO_TEXT, "na", "None", "-")
 """In a column of text, the last three are words like any other."""
 _TIME, _ZONE = "time", r"[T ]\d.*(Z|[+-]\d\d(:?\d\d)?)$"
-_LOOKS_NUMERIC = (
-    r"^[-+(\p{Sc}\s\x{a0}]*[.,]?\d[\d.,'_\s\x{a0}\x{202f}]*([eEdD][-+]?\d+)?([-)%\p{Sc}\s\x{a0}]*|\s\pL{1,4})$"
-)
+_LOOKS_NUMERIC = r"^[-+(\p{Sc}\s\x{a0}]*[.,]?\d[\d.,'_\s\x{a0}\x{202f}]*([eEdD][-+]?\d+)?([-)%\p{Sc}\s\x{a0}]*|\s\pL{1,4})$"
 _DOUBTFUL_SHARE = 0.2
 
 
@@ -39,7 +37,9 @@ def is_number(cells: Any, decimal: str) -> Any:
 
 def _plain(cells: Any, decimal: str) -> Any:
     group = "," if decimal == "." else "."
-    return pc.replace_substring(pc.replace_substring_regex(cells, rf"^\+|[{group} '\x{{a0}}\x{{202f}}]", ""), ",", ".")
+    return pc.replace_substring(
+        pc.replace_substring_regex(cells, rf"^\+|[{group} '\x{{a0}}\x{{202f}}]", ""), ",", "."
+    )
 
 
 def _numbers(cells: Any, decimal: str, dtype: str) -> Any:
@@ -52,7 +52,9 @@ def _numbers(cells: Any, decimal: str, dtype: str) -> Any:
 def _times(cells: Any) -> Any:
     zoned = pc.if_else(pc.match_substring_regex(cells, _ZONE), cells, pa.scalar(None, cells.type))
     naive = pc.if_else(zoned.is_null(), cells, pa.scalar(None, cells.type))
-    return pc.coalesce(seconds(zoned.cast(pa.timestamp("us", "UTC"))), seconds(naive.cast(pa.timestamp("us"))))
+    return pc.coalesce(
+        seconds(zoned.cast(pa.timestamp("us", "UTC"))), seconds(naive.cast(pa.timestamp("us")))
+    )
 
 
 def converted(cells: Any, branch: Branch) -> Any:
@@ -61,7 +63,11 @@ def converted(cells: Any, branch: Branch) -> Any:
     cells, hint = cleaned(cells), branch.hint
     if branch.dtype == "bool":
         return pc.equal(pc.utf8_lower(cells), "true")
-    return _times(cells) if hint == _TIME else _numbers(cells, "," if hint == "," else ".", branch.dtype)
+    return (
+        _times(cells)
+        if hint == _TIME
+        else _numbers(cells, "," if hint == "," else ".", branch.dtype)
+    )
 
 
 def _succeeds(function: Any, *arguments: Any) -> bool:
@@ -91,21 +97,30 @@ class Evidence:
         self._cells += len(cells)
         was_number = "".join(self.dtypes)
         for mark, dtypes in list(self.dtypes.items()):
-            if (mark == "." and _succeeds(cells.cast, "float64")) or pc.all(is_number(cells, mark)).as_py():
+            if (mark == "." and _succeeds(cells.cast, "float64")) or pc.all(
+                is_number(cells, mark)
+            ).as_py():
                 # Arrow takes long to fail on a whole block, so the first cells go ahead of it.
                 dtypes[:-1] = [
-                    t for t in dtypes[:-1] if all(_succeeds(_numbers, c, mark, t) for c in (cells[:16], cells))
+                    t
+                    for t in dtypes[:-1]
+                    if all(_succeeds(_numbers, c, mark, t) for c in (cells[:16], cells))
                 ]
             else:
                 del self.dtypes[mark]
         if len(self.dtypes) == 2 and not self._marked:
-            self._marked = next(iter(cells.filter(pc.match_substring_regex(cells, "[.,]"))[:1].to_pylist()), None)
+            self._marked = next(
+                iter(cells.filter(pc.match_substring_regex(cells, "[.,]"))[:1].to_pylist()), None
+            )
         if self.dtypes:
             self._numeric += len(cells)
             self._is_bool = self._is_time = False
             return
         self._numeric += pc.sum(pc.match_substring_regex(cells, _LOOKS_NUMERIC)).as_py()
-        self._is_bool = self._is_bool and pc.all(pc.is_in(pc.utf8_lower(cells), pa.array(["true", "false"]))).as_py()
+        self._is_bool = (
+            self._is_bool
+            and pc.all(pc.is_in(pc.utf8_lower(cells), pa.array(["true", "false"]))).as_py()
+        )
         self._is_time = self._is_time and _succeeds(_times, cells[:16]) and _succeeds(_times, cells)
         if was_number:
             row = max(pc.index(is_number(column, mark), False).as_py() for mark in was_number)

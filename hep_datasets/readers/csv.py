@@ -30,14 +30,19 @@ class CsvTable(TextTable):
     def _start(self) -> tuple[Header, int]:
         """The header, and the byte at which the data starts."""
         with self.text() as text:
-            lines = list(itertools.islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _SAMPLE_LINES))
+            lines = list(
+                itertools.islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _SAMPLE_LINES)
+            )
         header = find_header(lines, self.options)
         return header, len("".join(lines[: header.lines]).encode())
 
     @functools.cached_property
     def _names(self) -> list[str]:
         given = self._start[0].names
-        return [name or (f"column_{i + 1}" if i or INDEX in given else INDEX) for i, name in enumerate(given)]
+        return [
+            name or (f"column_{i + 1}" if i or INDEX in given else INDEX)
+            for i, name in enumerate(given)
+        ]
 
     def whole_records(self, data: bytes) -> int:
         end, quotes = len(data), data.count(b'"')
@@ -62,9 +67,13 @@ class CsvTable(TextTable):
         try:
             table = pyarrow.csv.read_csv(
                 pa.BufferReader(block + b"\n"),
-                pyarrow.csv.ReadOptions(column_names=numbers, use_threads=False, block_size=len(block) + 2),
+                pyarrow.csv.ReadOptions(
+                    column_names=numbers, use_threads=False, block_size=len(block) + 2
+                ),
                 pyarrow.csv.ParseOptions(
-                    delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
+                    delimiter=header.delimiter,
+                    newlines_in_values=True,
+                    invalid_row_handler=skip_if_blank,
                 ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
             )
@@ -113,7 +122,10 @@ class CsvTable(TextTable):
     def convert(self, table: Any, branches: Mapping[str, Branch]) -> Chunk:
         return {
             name: arrow.to_jagged(
-                table.column(self._names.index(name)), (), branch, functools.partial(cells.converted, branch=branch)
+                table.column(self._names.index(name)),
+                (),
+                branch,
+                functools.partial(cells.converted, branch=branch),
             )
             for name, branch in branches.items()
         }
@@ -124,7 +136,10 @@ def _open_quote(block: bytes, delimiter: str) -> int | None:
     if b'"' not in block:
         return None
     data = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-    quotes, breaks = np.flatnonzero(data == ord('"')), np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+    quotes, breaks = (
+        np.flatnonzero(data == ord('"')),
+        np.flatnonzero((data == ord("\n")) | (data == ord("\r"))),
+    )
     if len(quotes) % 2:
         return 0
     opens, closes, edges = quotes[::2], quotes[1::2], list(f'{delimiter}\r\n" '.encode())

@@ -43,7 +43,9 @@ def _numbers(cells: list[str]) -> int:
 
 def _trial(lines: list[str], delimiter: str, columns: tuple[str, ...] | None) -> _Trial:
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    rows = [(cells, reader.line_num) for row in reader if any(cells := [cell.strip() for cell in row])]
+    rows = [
+        (cells, reader.line_num) for row in reader if any(cells := [cell.strip() for cell in row])
+    ]
     counts = collections.Counter(len(cells) for cells, _ in reversed(rows))
     width = len(columns) if columns else counts.most_common(1)[0][0]
     # A title has another width or, from a spreadsheet, only its first cell filled. A comment starts with #.
@@ -52,18 +54,32 @@ def _trial(lines: list[str], delimiter: str, columns: tuple[str, ...] | None) ->
         for i, (cells, _) in enumerate(rows)
         if len(cells) == width or (len(cells) == width - 1 and _trails(rows[i + 1 :], width))
     ]
-    first = next((i for i in wide if not _is_title(rows[i][0], rows[i + 1 : i + 2])), wide[0] if wide else 0)
+    first = next(
+        (i for i in wide if not _is_title(rows[i][0], rows[i + 1 : i + 2])), wide[0] if wide else 0
+    )
     (cells, end), body = rows[first], [cells for cells, _ in rows[first + 1 :]]
-    if len(cells) > 1 and body and all(re.fullmatch("-*", cell) for cell in body[0]):  # a rule, or a row of no units
+    if (
+        len(cells) > 1 and body and all(re.fullmatch("-*", cell) for cell in body[0])
+    ):  # a rule, or a row of no units
         end, body = rows[first + 1][1], body[1:]
-    is_text = not _numbers(cells) and not any(_numbers(above) > width / 2 for above, _ in rows[:first])
+    is_text = not _numbers(cells) and not any(
+        _numbers(above) > width / 2 for above, _ in rows[:first]
+    )
     if columns and not (cells == list(columns) or (is_text and _heads_numbers(cells, body))):
-        if _counts_columns(cells) and body and all(re.search(r"\d[.,]\d", cell) for cell in body[0][1:]):
-            raise Error(f"its first row may be a header. {_AS_HEADER}; if it is an event, write 1.0 for 1")
+        if (
+            _counts_columns(cells)
+            and body
+            and all(re.search(r"\d[.,]\d", cell) for cell in body[0][1:])
+        ):
+            raise Error(
+                f"its first row may be a header. {_AS_HEADER}; if it is an event, write 1.0 for 1"
+            )
         body, end = [cells for cells, _ in rows], 0
         if wide and not any(_numbers(above) for above, _ in rows[:first]):
             end = rows[first - 1][1] if first else 0
-    names = list(columns or [cells[0].lstrip("#").strip(), *cells[1:], *[""] * (width - len(cells))])
+    names = list(
+        columns or [cells[0].lstrip("#").strip(), *cells[1:], *[""] * (width - len(cells))]
+    )
     fit = (
         sum(len(row) == width for row in body) / max(1, len(body)),
         sum(map(_numbers, body)) / max(1, sum(map(len, body))),
@@ -73,7 +89,11 @@ def _trial(lines: list[str], delimiter: str, columns: tuple[str, ...] | None) ->
 
 def _heads_numbers(cells: list[str], body: list[list[str]]) -> bool:
     """Whether a word stands above numbers. An event whose numbers are all missing has none."""
-    words = [i for i, cell in enumerate(cells) if cell not in NO_NUMBER and not _NOT_FINITE.fullmatch(cell)]
+    words = [
+        i
+        for i, cell in enumerate(cells)
+        if cell not in NO_NUMBER and not _NOT_FINITE.fullmatch(cell)
+    ]
     return any(_numbers(row[i : i + 1]) for row in body for i in words)
 
 
@@ -91,7 +111,11 @@ def _trails(rows: list[tuple[list[str], int]], width: int) -> bool:
 def _is_title(cells: list[str], below: list[tuple[list[str], int]]) -> bool:
     followed_by_names = any(not _numbers(row) and len(row) == len(cells) for row, _ in below)
     sparse = len(cells) > 1 and sum(map(bool, cells)) <= max(1, len(cells) // 3) and bool(cells[0])
-    return followed_by_names and (sparse or cells[0].startswith("#")) and not _NUMBER.fullmatch(cells[0])
+    return (
+        followed_by_names
+        and (sparse or cells[0].startswith("#"))
+        and not _NUMBER.fullmatch(cells[0])
+    )
 
 
 def find_header(lines: list[str], options: Options) -> Header:
@@ -103,9 +127,13 @@ def find_header(lines: list[str], options: Options) -> Header:
         raise Error("it is empty")
     trials = [_trial(lines, delimiter, options.columns) for delimiter in delimiters]
     if options.decimal == "," and not options.delimiter:
-        trials += [trial for trial in [_trial(lines, ",", options.columns)] if trial.is_text]  # the cells are quoted
+        trials += [
+            trial for trial in [_trial(lines, ",", options.columns)] if trial.is_text
+        ]  # the cells are quoted
     split = [trial for trial in trials if len(trial.header.names) > 1] or trials[:1]
-    named = sorted((trial for trial in split if trial.is_text), key=lambda trial: trial.fit, reverse=True)
+    named = sorted(
+        (trial for trial in split if trial.is_text), key=lambda trial: trial.fit, reverse=True
+    )
     if not named:
         cells = ", ".join(max(split, key=lambda trial: trial.fit).header.names[:4])
         raise Error(
@@ -113,7 +141,11 @@ def find_header(lines: list[str], options: Options) -> Header:
             f"csv.columns, or set csv.delimiter or csv.decimal if they were misread. {_AS_HEADER}; "
             "if it is a title, start it with #"
         )
-    if len(named) > 1 and named[0].fit == named[1].fit and named[0].header.names != named[1].header.names:
+    if (
+        len(named) > 1
+        and named[0].fit == named[1].fit
+        and named[0].header.names != named[1].header.names
+    ):
         options_text = " and ".join(repr(trial.header.delimiter) for trial in named[:2])
         raise Error(f"both {options_text} divide it evenly; say which is meant with csv.delimiter")
     header = named[0].header

@@ -33,15 +33,21 @@ class JsonTable(TextTable):
     _open_lists = 0
 
     def whole_records(self, data: bytes) -> int:
-        return _as_lines(np.frombuffer(data.replace(_BYTE_ORDER_MARK, b"   ", 1), np.uint8).copy())[0]
+        return _as_lines(np.frombuffer(data.replace(_BYTE_ORDER_MARK, b"   ", 1), np.uint8).copy())[
+            0
+        ]
 
     def parse(self, block: bytes, at: int, branches: Mapping[str, Branch] | None) -> Any:
-        data = np.frombuffer(block if at else block.replace(_BYTE_ORDER_MARK, b"   ", 1), np.uint8).copy()
+        data = np.frombuffer(
+            block if at else block.replace(_BYTE_ORDER_MARK, b"   ", 1), np.uint8
+        ).copy()
         end, stray, opened, records = _as_lines(data)
         self._open_lists += opened
         if stray >= 0:
             found = block[stray : stray + 30].decode(errors="replace")
-            raise Error(f"expected an object, {{...}}, for each event, but byte {at + stray:,} starts {found!r}")
+            raise Error(
+                f"expected an object, {{...}}, for each event, but byte {at + stray:,} starts {found!r}"
+            )
         if data[end:].tobytes().strip():
             raise Error(f"truncated: the object after byte {at + end:,} is not closed")
         if not records:
@@ -50,7 +56,9 @@ class JsonTable(TextTable):
             return _inferred(data)
         hints = [json.loads(branch.hint) for branch in branches.values()]
         # A column that is always there keeps the rows, even if none of the wanted keys is in this block.
-        return _parsed(data, {("",): "null"} | {tuple(steps): kind for steps, kind, _ in hints}, "ignore")
+        return _parsed(
+            data, {("",): "null"} | {tuple(steps): kind for steps, kind, _ in hints}, "ignore"
+        )
 
     def survey(self, tables: Iterator[Any]) -> Schema:
         self._open_lists = rows = 0
@@ -58,15 +66,25 @@ class JsonTable(TextTable):
         texts: dict[Steps, cells.Evidence] = {}
         for table in tables:
             for steps, kind in _leaves(pa.struct(list(table.schema))):
-                kind = "null" if kind == "bool" and not pc.count(_leaf(table, steps)).as_py() else kind
+                kind = (
+                    "null" if kind == "bool" and not pc.count(_leaf(table, steps)).as_py() else kind
+                )
                 kinds[steps] = _common(steps, kinds.get(steps, "null"), kind)
                 if kind == "string":
-                    texts.setdefault(steps, cells.Evidence(self.options.decimal)).see(_leaf(table, steps), rows)
+                    texts.setdefault(steps, cells.Evidence(self.options.decimal)).see(
+                        _leaf(table, steps), rows
+                    )
             rows += len(table)
         if self._open_lists:
             raise Error("truncated: its array is not closed")
-        if rows == 1 and self.stream.location.name.lower().endswith(".json") and all(len(steps) > 1 for steps in kinds):
-            raise Error("it is one object around all the data; write an array of objects, or one object per line")
+        if (
+            rows == 1
+            and self.stream.location.name.lower().endswith(".json")
+            and all(len(steps) > 1 for steps in kinds)
+        ):
+            raise Error(
+                "it is one object around all the data; write an array of objects, or one object per line"
+            )
         as_text = dict(zip(texts, cells.branches_of(texts.values()), strict=True))
         deeper = {steps[:end] for steps in kinds for end in range(len(steps))}
         schema: Schema = {}
@@ -75,11 +93,17 @@ class JsonTable(TextTable):
                 continue
             name = ".".join(step for step in steps if step is not None)
             stated = _stated(kind)
-            branch = as_text.get(steps) or Branch(stated.replace("double", "float64"), untyped=kind == "null")
+            branch = as_text.get(steps) or Branch(
+                stated.replace("double", "float64"), untyped=kind == "null"
+            )
             hint = json.dumps([steps, stated, branch.hint])
-            clash = Branch(problem="is a list, an object or a value in different events", doubtful=True)
+            clash = Branch(
+                problem="is a list, an object or a value in different events", doubtful=True
+            )
             schema[name] = (
-                clash if name in schema or steps in deeper else replace(branch, depth=steps.count(None), hint=hint)
+                clash
+                if name in schema or steps in deeper
+                else replace(branch, depth=steps.count(None), hint=hint)
             )
         return schema
 
@@ -88,7 +112,9 @@ class JsonTable(TextTable):
         for name, branch in branches.items():
             steps, kind, hint = json.loads(branch.hint)
             convert = (
-                functools.partial(cells.converted, branch=replace(branch, hint=hint)) if kind == "string" else None
+                functools.partial(cells.converted, branch=replace(branch, hint=hint))
+                if kind == "string"
+                else None
             )
             keys = tuple(step for step in steps if step is not None)
             chunk[name] = arrow.to_jagged(table[keys[0]], keys[1:], branch, convert)
@@ -104,7 +130,9 @@ def _common(steps: Steps, first: str, second: str) -> str:
     if first in _WIDER and second in _WIDER:
         return max(first, second, key=_WIDER.index)
     if first != second and "null" not in (first, second):
-        raise Error(f"{'.'.join(filter(None, steps))} is a {first} in some events and a {second} in others")
+        raise Error(
+            f"{'.'.join(filter(None, steps))} is a {first} in some events and a {second} in others"
+        )
     return second if first == "null" else first
 
 
@@ -132,7 +160,11 @@ def _type(kinds: Mapping[Steps, str]) -> Any:
     below: dict[str | None, dict[Steps, str]] = {}
     for steps, kind in kinds.items():
         below.setdefault(steps[0], {})[steps[1:]] = kind
-    return pa.list_(_type(below[None])) if None in below else pa.struct({key: _type(own) for key, own in below.items()})
+    return (
+        pa.list_(_type(below[None]))
+        if None in below
+        else pa.struct({key: _type(own) for key, own in below.items()})
+    )
 
 
 def _parsed(data: Array, kinds: Mapping[Steps, str], others: str) -> Any:

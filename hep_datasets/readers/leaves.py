@@ -13,13 +13,17 @@ Fields = tuple[str, ...]
 _REFERENCES = ("TRef", "ElementLink", "DataLink")
 
 
-def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -> Iterator[tuple[Fields, Branch]]:
+def leaves(
+    kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()
+) -> Iterator[tuple[Fields, Branch]]:
     """Each leaf of an Awkward type. `sizes` has an item per list around it: its fixed size, or None."""
     if kind.parameter("__array__") == "string":
         yield fields, listed(TEXT, sizes)
     elif kind.parameter("__array__") == "bytestring":
         yield fields, Branch(problem="holds raw bytes")
-    elif isinstance(kind, ak.types.NumpyType) and (dtype := np.dtype(kind.primitive)).kind in "biuf":
+    elif (
+        isinstance(kind, ak.types.NumpyType) and (dtype := np.dtype(kind.primitive)).kind in "biuf"
+    ):
         yield fields, listed("float32" if dtype == np.float16 else dtype.name, sizes)
     elif isinstance(kind, ak.types.UnknownType):
         yield fields, listed("float32", sizes, untyped=True)
@@ -27,10 +31,14 @@ def leaves(kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()) -
         yield from leaves(kind.content, fields, sizes)
     elif isinstance(kind, ak.types.ListType | ak.types.RegularType):
         yield from leaves(kind.content, fields, (*sizes, getattr(kind, "size", None)))
-    elif isinstance(kind, ak.types.RecordType) and (kind.parameter("__record__") or "").startswith(_REFERENCES):
+    elif isinstance(kind, ak.types.RecordType) and (kind.parameter("__record__") or "").startswith(
+        _REFERENCES
+    ):
         yield fields, Branch(problem="holds references to other objects")
     elif isinstance(kind, ak.types.RecordType) and kind.contents:
-        for name, content in zip(kind.fields or map(str, range(len(kind.contents))), kind.contents, strict=True):
+        for name, content in zip(
+            kind.fields or map(str, range(len(kind.contents))), kind.contents, strict=True
+        ):
             yield from leaves(content, (*fields, name), sizes)
     elif isinstance(kind, ak.types.UnionType):
         yield fields, Branch(problem="holds values of several types")
@@ -58,7 +66,11 @@ def _flat(layout: Any) -> Jagged:
         return Jagged(np.empty(0, np.float32))
     if layout.is_numpy and layout.data.ndim == 1:
         values = layout.data
-        return Jagged(values.astype(np.float32 if values.dtype == np.float16 else values.dtype.name, copy=False))
+        return Jagged(
+            values.astype(
+                np.float32 if values.dtype == np.float16 else values.dtype.name, copy=False
+            )
+        )
     lists = (layout.to_RegularArray() if layout.is_numpy else layout).to_ListOffsetArray64(True)
     offsets = np.ascontiguousarray(lists.offsets.data)
     content = lists.content if lists.content.length == offsets[-1] else lists.content[: offsets[-1]]
@@ -83,5 +95,7 @@ def _text(layout: Any) -> Jagged:
     import pyarrow as pa
 
     strings = ak.to_arrow(layout, extensionarray=False).cast(pa.large_binary()).dictionary_encode()
-    codes, words = coded(word.decode(errors="backslashreplace") for word in strings.dictionary.to_pylist())
+    codes, words = coded(
+        word.decode(errors="backslashreplace") for word in strings.dictionary.to_pylist()
+    )
     return Jagged(codes[strings.indices.to_numpy()], words=words)

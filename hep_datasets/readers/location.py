@@ -42,7 +42,11 @@ class Location:
         if not self.url:
             return os.path.realpath(self.path)
         # Slashes are part of the name in S3 and may be on the web.
-        path = re.sub("/+", "/", self.url.path) if self.url.scheme in ("root", "hdfs", "webhdfs") else self.url.path
+        path = (
+            re.sub("/+", "/", self.url.path)
+            if self.url.scheme in ("root", "hdfs", "webhdfs")
+            else self.url.path
+        )
         return str(replace(self.url, host=self.url.host.lower(), path=path))
 
     @property
@@ -55,7 +59,9 @@ class Location:
             now = locate(self.url.whole if self.url else self.path)
         except OSError as error:
             if self.url and self.size >= 0 and not isinstance(error, FileNotFoundError):
-                advice = "renew the credentials if they have expired, and run the same command to resume"
+                advice = (
+                    "renew the credentials if they have expired, and run the same command to resume"
+                )
                 raise InterruptedBuildError(f"{self}: {error.strerror}; {advice}") from None
             return replace(self, size=-1, stamp="")
         # A redirector may answer from another replica each time, and each has its own modification time.

@@ -40,8 +40,14 @@ class ParquetTable(Table):
     def _nbytes(self, group: int, names: list[str]) -> list[int]:
         """Dictionary and run-length encoding can make a value much smaller than it is once read."""
         row_group = self.file.metadata.row_group(group)
-        chunks = [row_group.column(self._columns[name]) if name in self._columns else None for name in names]
-        return [max(chunk.total_uncompressed_size, 4 * chunk.num_values) if chunk else 0 for chunk in chunks]
+        chunks = [
+            row_group.column(self._columns[name]) if name in self._columns else None
+            for name in names
+        ]
+        return [
+            max(chunk.total_uncompressed_size, 4 * chunk.num_values) if chunk else 0
+            for chunk in chunks
+        ]
 
     def describe(self) -> Description:
         names, nbytes = list(self._leaves), collections.Counter[str]()
@@ -56,10 +62,17 @@ class ParquetTable(Table):
         )
 
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
-        groups = [i for i, (a, b) in enumerate(itertools.pairwise(self._firsts)) if max(a, start) < min(b, stop)]
+        groups = [
+            i
+            for i, (a, b) in enumerate(itertools.pairwise(self._firsts))
+            if max(a, start) < min(b, stop)
+        ]
         position, names = self._firsts[groups[0]], list(branches)
         rows = max(
-            1, _BATCH_BYTES * (self._firsts[groups[0] + 1] - position) // (1 + sum(self._nbytes(groups[0], names)))
+            1,
+            _BATCH_BYTES
+            * (self._firsts[groups[0] + 1] - position)
+            // (1 + sum(self._nbytes(groups[0], names))),
         )
         columns = sorted(self._columns[name] for name in names)
         for whole in self.file.reader.iter_batches(
@@ -68,7 +81,10 @@ class ParquetTable(Table):
             if (first := max(0, start - position)) < len(whole):
                 batch = whole[first : stop - position]
                 paths = {name: self._leaves[name][0] for name in names}
-                yield {name: arrow.to_jagged(batch[path[0]], path[1:], branches[name]) for name, path in paths.items()}
+                yield {
+                    name: arrow.to_jagged(batch[path[0]], path[1:], branches[name])
+                    for name, path in paths.items()
+                }
             if (position := position + len(whole)) >= stop:
                 return
 
@@ -79,7 +95,9 @@ def _physical(kind: pa.DataType, fields: arrow.Fields) -> Iterator[arrow.Fields]
         yield fields
     for index in range(kind.num_fields):
         field = kind.field(index)
-        yield from _physical(field.type, (*fields, field.name) if pa.types.is_struct(kind) else fields)
+        yield from _physical(
+            field.type, (*fields, field.name) if pa.types.is_struct(kind) else fields
+        )
 
 
 TABLE = ParquetTable

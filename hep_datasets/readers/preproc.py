@@ -32,7 +32,9 @@ class Preprocessor:
                 exec(compile(source, os.fspath(given), "exec"), names)
                 if not callable(function := names.get("preprocessing")):
                     raise Error("it defines no function preprocessing(record)")
-                pickled = cloudpickle.dumps(function)  # with the values that the file computed or loaded
+                pickled = cloudpickle.dumps(
+                    function
+                )  # with the values that the file computed or loaded
                 return cls(hashlib.sha256(pickled + source).hexdigest(), pickled)
         if not callable(given):
             raise Error(f"preproc must be a function or a file's path, not {given!r}")

@@ -12,7 +12,14 @@ from hep_datasets.readers.remote_store import Entry, Store
 from hep_datasets.readers.remote_url import Url, is_chain, redacted
 from tfds_adapters.errors import Error, suggestion
 
-_EXTRAS = {"root": "xrootd", "hdfs": "hdfs", "webhdfs": "webhdfs", "http": "http", "https": "http", "s3": "s3"}
+_EXTRAS = {
+    "root": "xrootd",
+    "hdfs": "hdfs",
+    "webhdfs": "webhdfs",
+    "http": "http",
+    "https": "http",
+    "s3": "s3",
+}
 """By scheme. Each extra has a module `remote_<extra>`, with a `STORE`."""
 _lock = threading.Lock()
 
@@ -20,17 +27,23 @@ _lock = threading.Lock()
 def parsed(text: str) -> Url:
     """Refuses whatever fsspec would take beyond the schemes above."""
     if is_chain(text):
-        raise Error(f"{redacted(text)}: URLs chained with :: are not supported; name the file itself")
+        raise Error(
+            f"{redacted(text)}: URLs chained with :: are not supported; name the file itself"
+        )
     url = Url.parse(text)
     if url.scheme not in _EXTRAS:
         known = ", ".join(f"{scheme}://" for scheme in _EXTRAS)
-        raise Error(f"{url}: unknown scheme; an input is a path or one of {known}.{suggestion(url.scheme, _EXTRAS)}")
+        raise Error(
+            f"{url}: unknown scheme; an input is a path or one of {known}.{suggestion(url.scheme, _EXTRAS)}"
+        )
     if not url.host and url.scheme != "hdfs":  # Hadoop's configuration may name the server
         raise Error(f"{url}: it names no {'bucket' if url.scheme == 's3' else 'server'}")
     _, colon, port = url.host.rpartition("]")[2].partition(":")
     if colon and not (port.isdecimal() and 0 < int(port) < 65536):
         # What follows the colon may be a password with its @ left out.
-        raise Error(f"{url.scheme}://{url.host.partition(':')[0]}: the port must be a number from 1 to 65535")
+        raise Error(
+            f"{url.scheme}://{url.host.partition(':')[0]}: the port must be a number from 1 to 65535"
+        )
     return url
 
 

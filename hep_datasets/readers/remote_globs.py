@@ -38,15 +38,22 @@ class Globber:
                 found = dict.fromkeys(self._trees(folders), _FOLDER)
             else:
                 found = self._children(folders, unquote(part) if pattern.scheme in WEB else part)
-        files = [(url, entry) for url, entry in found.items() if not (entry.is_folder and parts[-1] == "**")]
-        return sorted(files, key=lambda file: unquote(file[0].path) if pattern.scheme in WEB else file[0].path)
+        files = [
+            (url, entry)
+            for url, entry in found.items()
+            if not (entry.is_folder and parts[-1] == "**")
+        ]
+        return sorted(
+            files, key=lambda file: unquote(file[0].path) if pattern.scheme in WEB else file[0].path
+        )
 
     def _children(self, folders: list[Url], pattern: str) -> dict[Url, Entry]:
         return {
             folder.child(name): entry
             for folder, listing in zip(folders, at_once(self._listing, folders), strict=True)
             for name, entry in listing.items()
-            if name == pattern or (fnmatch.fnmatchcase(name, pattern) and (name[:1] != "." or pattern[0] == "."))
+            if name == pattern
+            or (fnmatch.fnmatchcase(name, pattern) and (name[:1] != "." or pattern[0] == "."))
         }
 
     def _trees(self, folders: list[Url]) -> list[Url]:
@@ -55,8 +62,12 @@ class Globber:
             if not folders:
                 return found
             found += folders
-            folders = [url for url, entry in self._children(folders, "*").items() if entry.is_folder]
-        raise Error(f"{found[0]}: its folders go more than {_DEEPEST} deep; a link may lead in a circle")
+            folders = [
+                url for url, entry in self._children(folders, "*").items() if entry.is_folder
+            ]
+        raise Error(
+            f"{found[0]}: its folders go more than {_DEEPEST} deep; a link may lead in a circle"
+        )
 
     def _listing(self, folder: Url) -> dict[str, Entry]:
         if folder not in self._listings:
@@ -64,5 +75,7 @@ class Globber:
                 try:
                     self._listings[folder] = remote.listing(folder)
                 except OSError as error:
-                    raise Error(f"cannot list it: {error.strerror}. Without a listing, name each file") from None
+                    raise Error(
+                        f"cannot list it: {error.strerror}. Without a listing, name each file"
+                    ) from None
         return self._listings[folder]

@@ -45,7 +45,9 @@ class HdfsStore(Store):
     def _client(self) -> Any:
         """fsspec's own methods parse a path as a URL, which cuts a name at # or ?."""
         server = urlsplit(f"//{self.server.host}")
-        files = self._files or HdfsFileSystem(server.hostname, server.port, skip_instance_cache=True)
+        files = self._files or HdfsFileSystem(
+            server.hostname, server.port, skip_instance_cache=True
+        )
         self._files = files
         return files.client
 
@@ -54,7 +56,9 @@ class HdfsStore(Store):
 
     def listing(self, url: Url) -> dict[str, Entry]:
         found = self.ask(lambda client: list(client.list_status(url.path or "/")))
-        return {item.path.rpartition("/")[2]: _entry(item) for item in found if item.path != url.path}
+        return {
+            item.path.rpartition("/")[2]: _entry(item) for item in found if item.path != url.path
+        }
 
     def open(self, url: Url, size: int) -> Handle:
         return _HdfsHandle(self, url.path)

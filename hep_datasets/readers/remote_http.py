@@ -21,7 +21,14 @@ import xxhash
 from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
-from hep_datasets.readers.remote_store import Entry, Handle, Range, Store, check_http_status, refusal
+from hep_datasets.readers.remote_store import (
+    Entry,
+    Handle,
+    Range,
+    Store,
+    check_http_status,
+    refusal,
+)
 from hep_datasets.readers.remote_url import Url
 
 _PARTIAL, _PAST_THE_END = 206, 416
@@ -34,17 +41,28 @@ class HttpStore(Store):
         super().__init__(server, timeout)
         # A limit on silence, so that a slow link still works. A signed URL must not be quoted anew.
         limits = aiohttp.ClientTimeout(sock_connect=timeout, sock_read=timeout)
-        session = {"timeout": limits, "auto_decompress": False, "trust_env": True, "requote_redirect_url": False}
+        session = {
+            "timeout": limits,
+            "auto_decompress": False,
+            "trust_env": True,
+            "requote_redirect_url": False,
+        }
         self.files = HTTPFileSystem(encoded=True, client_kwargs=session, skip_instance_cache=True)
 
     @contextlib.asynccontextmanager
-    async def get(self, url: Url, span: Range | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
+    async def get(
+        self, url: Url, span: Range | None = None
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
         options = dict(self.files.kwargs)
         headers = options.pop("headers", {}) | {"Accept-Encoding": "identity"}
         headers |= {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
         login = url.userinfo and ":".join(quote(part, safe="") for part in url.login)
-        target = self.files.encode_url(quote(replace(url, userinfo=login).whole, safe="%/:?@[]!$&'()*+,;="))
-        async with (await self.files.set_session()).get(target, headers=headers, **options) as response:
+        target = self.files.encode_url(
+            quote(replace(url, userinfo=login).whole, safe="%/:?@[]!$&'()*+,;=")
+        )
+        async with (await self.files.set_session()).get(
+            target, headers=headers, **options
+        ) as response:
             if response.status != _PAST_THE_END:
                 check_http_status(response.status)
             yield response
@@ -53,7 +71,9 @@ class HttpStore(Store):
         return Entry(*sync(self.files.loop, self._status, url))
 
     async def _status(self, url: Url) -> Entry:
-        async with self.get(url, (0, 1)) as response:  # not HEAD, for which a signed URL is not valid
+        async with self.get(
+            url, (0, 1)
+        ) as response:  # not HEAD, for which a signed URL is not valid
             if response.content_type == "text/html" and response.url.path.endswith("/"):
                 return Entry(is_folder=True)
             stamp = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
@@ -61,7 +81,11 @@ class HttpStore(Store):
                 return Entry(0, stamp)
             if response.status == _PARTIAL:
                 await response.content.read(1)  # so that the connection can be used again
-            size = _content_range(response)[1] if response.status == _PARTIAL else response.content_length
+            size = (
+                _content_range(response)[1]
+                if response.status == _PARTIAL
+                else response.content_length
+            )
             if size is not None:
                 return Entry(size, stamp)
         async with self.get(url) as response:
@@ -73,14 +97,20 @@ class HttpStore(Store):
 
     def listing(self, url: Url) -> dict[str, Entry]:
         """The links of an index page that lead one level down."""
-        address, page = sync(self.files.loop, self._index, replace(url, path=url.path.rstrip("/") + "/"))
+        address, page = sync(
+            self.files.loop, self._index, replace(url, path=url.path.rstrip("/") + "/")
+        )
         links, base, found = _Links(), urlsplit(address), {}
         links.feed(page)
         for link in links.targets:
             with contextlib.suppress(ValueError):
                 target = urlsplit(urljoin(address, link))
                 folder, _, name = unquote(target.path).rstrip("/").rpartition("/")
-                if name and target.netloc == base.netloc and folder == unquote(base.path).rstrip("/"):
+                if (
+                    name
+                    and target.netloc == base.netloc
+                    and folder == unquote(base.path).rstrip("/")
+                ):
                     found[name] = Entry(is_folder=target.path.endswith("/"))
         return found
 
@@ -134,7 +164,9 @@ class _HttpHandle(Handle):
                     first, size = _content_range(response)
                     self._check_size(size)
                     if first != start or (response.content_length or 0) > stop - start:
-                        raise ConnectionError("the server sent another part of the file than was asked for")
+                        raise ConnectionError(
+                            "the server sent another part of the file than was asked for"
+                        )
                     return await response.read()
                 async with self._copying:
                     self._copy = self._copy or await self._copied(response)

@@ -27,7 +27,9 @@ def joined(wanted: Sequence[Range], *, vectored: bool) -> list[Range]:
     if vectored or not spans:
         return spans
     allowance = _EXTRA * sum(stop - start for start, stop in spans)
-    gaps = sorted(((a[1], b[0]) for a, b in itertools.pairwise(spans)), key=lambda gap: gap[1] - gap[0])
+    gaps = sorted(
+        ((a[1], b[0]) for a, b in itertools.pairwise(spans)), key=lambda gap: gap[1] - gap[0]
+    )
     edges = [spans[0][0], spans[-1][1]]
     for start, stop in gaps:
         allowance -= stop - start
@@ -44,7 +46,11 @@ def requests(spans: Sequence[Range], *, vectored: bool) -> Iterator[list[Range]]
     for start, stop in spans:
         for first in range(start, stop, PIECE):
             last = min(first + PIECE, stop)
-            if request and (not vectored or len(request) == _VECTOR_RANGES or nbytes + last - first > _VECTOR_BYTES):
+            if request and (
+                not vectored
+                or len(request) == _VECTOR_RANGES
+                or nbytes + last - first > _VECTOR_BYTES
+            ):
                 yield request
                 request, nbytes = [], 0
             request.append((first, last))

@@ -15,7 +15,12 @@ from tfds_adapters.errors import Error
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_DEFAULT_AND_LEAST = {"TIMEOUT": (30, 0.01), "RETRIES": (4, 0), "RETRY_WAIT": (1, 0), "CONNECTIONS": (8, 1)}
+_DEFAULT_AND_LEAST = {
+    "TIMEOUT": (30, 0.01),
+    "RETRIES": (4, 0),
+    "RETRY_WAIT": (1, 0),
+    "CONNECTIONS": (8, 1),
+}
 _LONGEST_WAIT = 60
 _thread = threading.local()
 
@@ -49,7 +54,9 @@ def retried(url: Url, attempt: Callable[[], Result]) -> Result:
         except Exception as error:
             fault = _brief(url, f"{type(error).__name__}: {error}").rstrip(": ")
             if isinstance(error, TimeoutError):
-                fault = f"no answer in {setting('TIMEOUT'):g} s; HEP_DATASETS_TIMEOUT sets that limit"
+                fault = (
+                    f"no answer in {setting('TIMEOUT'):g} s; HEP_DATASETS_TIMEOUT sets that limit"
+                )
         if refused:
             raise refused
         if made == attempts or abandoned.wait(wait * random.uniform(0.75, 1.25)):

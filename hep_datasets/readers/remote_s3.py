@@ -9,7 +9,15 @@ import s3fs
 from botocore.exceptions import NoCredentialsError, ParamValidationError
 
 from hep_datasets.readers.remote_retries import setting
-from hep_datasets.readers.remote_store import Entry, Handle, Range, Store, entries_of, entry_of, refusal
+from hep_datasets.readers.remote_store import (
+    Entry,
+    Handle,
+    Range,
+    Store,
+    entries_of,
+    entry_of,
+    refusal,
+)
 from hep_datasets.readers.remote_url import Url
 
 
@@ -20,7 +28,9 @@ class S3Store(Store):
         self._files = self._connected(**({"key": key, "secret": secret} if key else {}))
 
     def _connected(self, **identity: Any) -> Any:
-        files = s3fs.S3FileSystem(version_aware=True, use_listings_cache=False, skip_instance_cache=True, **identity)
+        files = s3fs.S3FileSystem(
+            version_aware=True, use_listings_cache=False, skip_instance_cache=True, **identity
+        )
         files.retries = 1  # s3fs and botocore would each multiply our own attempts
         files.config_kwargs = {
             "connect_timeout": self.timeout,
@@ -53,7 +63,9 @@ class S3Store(Store):
 
     def listing(self, url: Url) -> dict[str, Entry]:
         folder = url.host + url.path
-        return entries_of(self.ask(lambda files: files.ls(folder, detail=True, refresh=True)), folder, "ETag")
+        return entries_of(
+            self.ask(lambda files: files.ls(folder, detail=True, refresh=True)), folder, "ETag"
+        )
 
     def open(self, url: Url, size: int) -> Handle:
         return _S3Handle(self, _key(url))
@@ -68,7 +80,11 @@ class _S3Handle(Handle):
         self._store, self._key = store, key
 
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]:
-        return list(self._store.ask(lambda files: [files.cat_file(self._key, start=a, end=b) for a, b in ranges]))
+        return list(
+            self._store.ask(
+                lambda files: [files.cat_file(self._key, start=a, end=b) for a, b in ranges]
+            )
+        )
 
 
 STORE = S3Store

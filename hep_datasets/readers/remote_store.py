@@ -67,10 +67,16 @@ def check_http_status(status: int) -> None:
 
 def entry_of(info: dict[str, Any], stamp: str) -> Entry:
     """From fsspec's description of a file, in which `stamp` is the key that tells its versions apart."""
-    return Entry(int(info["size"]), str(info.get(stamp, "")).strip('"'), info["type"] == "directory")
+    return Entry(
+        int(info["size"]), str(info.get(stamp, "")).strip('"'), info["type"] == "directory"
+    )
 
 
 def entries_of(infos: list[dict[str, Any]], folder: str, stamp: str) -> dict[str, Entry]:
     """Without the folder itself, which is what fsspec lists for a file or for an S3 folder's marker."""
     named = ((info["name"].strip("/"), info) for info in infos)
-    return {name.rpartition("/")[2]: entry_of(info, stamp) for name, info in named if name != folder.strip("/")}
+    return {
+        name.rpartition("/")[2]: entry_of(info, stamp)
+        for name, info in named
+        if name != folder.strip("/")
+    }

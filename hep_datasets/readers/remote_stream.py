@@ -59,7 +59,9 @@ class RemoteStream(Stream):
         return held[start - origin : stop - origin]
 
     def _fetched(self, wanted: Sequence[Range]) -> list[bytes]:
-        handle = self._handle = self._handle or remote.store_of(self._url).open(self._url, self.location.size)
+        handle = self._handle = self._handle or remote.store_of(self._url).open(
+            self._url, self.location.size
+        )
 
         def request(ranges: list[Range]) -> list[bytes]:
             return retried(self._url, functools.partial(_whole, handle, ranges))
@@ -70,8 +72,12 @@ class RemoteStream(Stream):
         starts = [start for ranges in planned for start, _ in ranges]
 
         def cut(start: int, stop: int) -> bytes:
-            covering = range(max(bisect.bisect_right(starts, start) - 1, 0), bisect.bisect_left(starts, stop))
-            return b"".join(pieces[i][max(start - starts[i], 0) : stop - starts[i]] for i in covering)
+            covering = range(
+                max(bisect.bisect_right(starts, start) - 1, 0), bisect.bisect_left(starts, stop)
+            )
+            return b"".join(
+                pieces[i][max(start - starts[i], 0) : stop - starts[i]] for i in covering
+            )
 
         return [cut(start, stop) for start, stop in wanted]
 
@@ -83,7 +89,9 @@ class RemoteStream(Stream):
         if self._handle:
             self._handle.close()
         if self._fault and sys.exception() is not self._fault:
-            raise InterruptedBuildError(f"{self}: {str(self._fault).removeprefix(f'{self}: ')}") from None
+            raise InterruptedBuildError(
+                f"{self}: {str(self._fault).removeprefix(f'{self}: ')}"
+            ) from None
 
     def __del__(self) -> None:
         """Closes nothing. That would wait for the server, and a finaliser may run on the thread that talks to it."""
@@ -93,5 +101,7 @@ def _whole(handle: Handle, ranges: list[Range]) -> list[bytes]:
     found = handle.fetch(ranges)
     for (start, stop), data in zip(ranges, found, strict=True):
         if len(data) != stop - start:
-            raise ConnectionError(f"the server sent {len(data):,} bytes where {stop - start:,} were asked for")
+            raise ConnectionError(
+                f"the server sent {len(data):,} bytes where {stop - start:,} were asked for"
+            )
     return found

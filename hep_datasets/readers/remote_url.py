@@ -8,7 +8,9 @@ from urllib.parse import quote, unquote
 WEB = ("http", "https")
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,30}://"
 # A colon that starts no port starts a password, which may hold an unescaped slash as AWS secrets do. S3 has no ports.
-_USERINFO = r"""[^/?\s]*@|(?:(?<=s3://)[^/\s:@]+:[^@\s]|[^/?\s:@\[]*:(?!\d+(?:[/?\s'":,)]|$)|\s))[^@\n]*@"""
+_USERINFO = (
+    r"""[^/?\s]*@|(?:(?<=s3://)[^/\s:@]+:[^@\s]|[^/?\s:@\[]*:(?!\d+(?:[/?\s'":,)]|$)|\s))[^@\n]*@"""
+)
 _URL = re.compile(rf"({_SCHEME})({_USERINFO})?([^/?#]*)(.*)", re.DOTALL)
 _USERINFO_IN_TEXT = re.compile(rf"({_SCHEME})(?:{_USERINFO})")
 _QUERY_IN_TEXT = re.compile(rf"""{_SCHEME}(?:(?!://)[^\n"?#])*[?#][^\s"<>]*[^\s"'<>:,.)}}\]]""")
@@ -45,7 +47,11 @@ class Url:
 
     def __repr__(self) -> str:
         """Without credentials. Any query may hold one, so a digest stands for the part that may choose the file."""
-        query = "&".join(item for item in self.query.split("&") if not _ONLY_ACCESS.fullmatch(item.partition("=")[0]))
+        query = "&".join(
+            item
+            for item in self.query.split("&")
+            if not _ONLY_ACCESS.fullmatch(item.partition("=")[0])
+        )
         if query and not _DIGEST.fullmatch(query):
             query = f"~{hashlib.sha256(query.encode(errors='replace')).hexdigest()[:16]}"
         return replace(self, userinfo="", query=query).whole
@@ -99,4 +105,6 @@ def is_chain(text: str) -> bool:
 
 def redacted(text: str) -> str:
     """`text` with the credentials taken out of every URL in it."""
-    return _QUERY_IN_TEXT.sub(lambda found: str(Url.parse(found[0])), _USERINFO_IN_TEXT.sub(r"\1", text))
+    return _QUERY_IN_TEXT.sub(
+        lambda found: str(Url.parse(found[0])), _USERINFO_IN_TEXT.sub(r"\1", text)
+    )

@@ -13,12 +13,21 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 from fsspec.implementations.webhdfs import WebHDFS
 
-from hep_datasets.readers.remote_store import Entry, Handle, Range, Store, check_http_status, refusal
+from hep_datasets.readers.remote_store import (
+    Entry,
+    Handle,
+    Range,
+    Store,
+    check_http_status,
+    refusal,
+)
 from hep_datasets.readers.remote_url import Url
 
 _DEFAULT_PORT = 9870
 _REFUSALS = {"FileNotFoundException": errno.ENOENT, "IllegalArgumentException": errno.EINVAL}
-_REFUSALS |= dict.fromkeys(["AccessControlException", "SecurityException", "InvalidToken"], errno.EACCES)
+_REFUSALS |= dict.fromkeys(
+    ["AccessControlException", "SecurityException", "InvalidToken"], errno.EACCES
+)
 
 
 def _without_queries(record: logging.LogRecord) -> bool:
@@ -26,23 +35,35 @@ def _without_queries(record: logging.LogRecord) -> bool:
     return True
 
 
-logging.getLogger("urllib3.connectionpool").addFilter(_without_queries)  # it logs each request, token included
+logging.getLogger("urllib3.connectionpool").addFilter(
+    _without_queries
+)  # it logs each request, token included
 
 
 class WebHdfsStore(Store):
     def __init__(self, server: Url, timeout: float) -> None:
         super().__init__(server, timeout)
-        login = {key: value for key, value in zip(("user", "password"), server.login, strict=True) if value}
+        login = {
+            key: value
+            for key, value in zip(("user", "password"), server.login, strict=True)
+            if value
+        }
         port = urlsplit(f"//{server.host}").port
         host = server.host.removesuffix(f":{port}")
         self._files = WebHDFS(host, port or _DEFAULT_PORT, skip_instance_cache=True, **login)
 
     def ask(self, url: Url, operation: str, **arguments: int) -> Any:
         query = self._files.pars | dict(parse_qsl(url.query)) | arguments | {"op": operation}
-        response = self._files.session.get(self._files.url + quote(url.path or "/"), params=query, timeout=self.timeout)
+        response = self._files.session.get(
+            self._files.url + quote(url.path or "/"), params=query, timeout=self.timeout
+        )
         # Hadoop gives status 403 to any IOException, such as a data node being down, so its name decides.
         if not response.ok and (found := re.search(r'"exception"\s*:\s*"(\w+)"', response.text)):
-            raise refusal(_REFUSALS[found[1]], found[1]) if found[1] in _REFUSALS else ConnectionError(found[1])
+            raise (
+                refusal(_REFUSALS[found[1]], found[1])
+                if found[1] in _REFUSALS
+                else ConnectionError(found[1])
+            )
         check_http_status(response.status_code)
         return response
 
@@ -66,7 +87,9 @@ class _WebHdfsHandle(Handle):
         self._store, self._url = store, url
 
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]:
-        return [self._store.ask(self._url, "OPEN", offset=a, length=b - a).content for a, b in ranges]
+        return [
+            self._store.ask(self._url, "OPEN", offset=a, length=b - a).content for a, b in ranges
+        ]
 
 
 STORE = WebHdfsStore

@@ -12,7 +12,15 @@ from typing import Any
 from fsspec_xrootd import XRootDFileSystem
 from XRootD.client.env import EnvPutInt
 
-from hep_datasets.readers.remote_store import Entry, Handle, Range, Store, entries_of, entry_of, refusal
+from hep_datasets.readers.remote_store import (
+    Entry,
+    Handle,
+    Range,
+    Store,
+    entries_of,
+    entry_of,
+    refusal,
+)
 from hep_datasets.readers.remote_url import Url
 
 # The protocol's error numbers, which fsspec-xrootd passes on only inside its messages.
@@ -92,7 +100,9 @@ class _XRootDHandle(Handle):
             raise
 
     def close(self) -> None:
-        with contextlib.suppress(OSError, RuntimeError):  # the second if a finaliser calls from fsspec's own thread
+        with contextlib.suppress(
+            OSError, RuntimeError
+        ):  # the second if a finaliser calls from fsspec's own thread
             self._files.invalidate_cache(self._path)
 
 

@@ -53,18 +53,27 @@ class RootTable(Table):
     def describe(self) -> Description:
         if self._plain:
             entries, plain = self._plain
-            kinds = {name: (Branch(b.dtype.name, int(bool(b.counter))), b.nbytes) for name, b in plain.items()}
+            kinds = {
+                name: (Branch(b.dtype.name, int(bool(b.counter))), b.nbytes)
+                for name, b in plain.items()
+            }
             baskets = [branch.firsts for branch in plain.values()]
         else:
             entries = int(self.tree.num_entries)
             kinds = {name: (leaf.branch, leaf.nbytes) for name, leaf in self._leaves.items()}
             if self.is_rntuple:
-                baskets = [np.array([cluster.num_first_entry for cluster in self.tree.cluster_summaries])]
+                baskets = [
+                    np.array([cluster.num_first_entry for cluster in self.tree.cluster_summaries])
+                ]
             else:
                 sources = [leaf.source for leaf in self._leaves.values() if not leaf.branch.problem]
-                baskets = [b.member("fBasketEntry")[: b.member("fWriteBasket") + 1] for b in sources]
+                baskets = [
+                    b.member("fBasketEntry")[: b.member("fWriteBasket") + 1] for b in sources
+                ]
         distinct = {starts.tobytes(): starts for starts in baskets}.values()
-        common = set.intersection(*(set(starts.tolist()) for starts in distinct)) if baskets else set()
+        common = (
+            set.intersection(*(set(starts.tolist()) for starts in distinct)) if baskets else set()
+        )
         return Description(
             schema={name: branch for name, (branch, _) in kinds.items()},
             nbytes=[nbytes for _, nbytes in kinds.values()],
@@ -87,40 +96,64 @@ class RootTable(Table):
         if self._plain:
             with contextlib.suppress(NotPlainError):
                 chunk = read_plain(self.file.file.source, self._plain[1], branches, start, stop)
-        yield chunk or self._through_uproot({name: self._leaves[name] for name in branches}, start, stop)
+        yield chunk or self._through_uproot(
+            {name: self._leaves[name] for name in branches}, start, stop
+        )
 
     def _through_uproot(self, wanted: dict[str, _Leaf], start: int, stop: int) -> Chunk:
         if self.is_rntuple:
             paths = {".".join([leaf.source, *leaf.fields]) for leaf in wanted.values()}
-            whole = self.tree.arrays(filter_name=paths.__contains__, entry_start=start, entry_stop=stop).layout
-            return {name: to_jagged(whole, (leaf.source, *leaf.fields), leaf.branch) for name, leaf in wanted.items()}
+            whole = self.tree.arrays(
+                filter_name=paths.__contains__, entry_start=start, entry_stop=stop
+            ).layout
+            return {
+                name: to_jagged(whole, (leaf.source, *leaf.fields), leaf.branch)
+                for name, leaf in wanted.items()
+            }
         sources = {id(leaf.source): leaf.source for leaf in wanted.values()}
-        layouts = {key: source.array(entry_start=start, entry_stop=stop).layout for key, source in sources.items()}
-        return {name: to_jagged(layouts[id(leaf.source)], leaf.fields, leaf.branch) for name, leaf in wanted.items()}
+        layouts = {
+            key: source.array(entry_start=start, entry_stop=stop).layout
+            for key, source in sources.items()
+        }
+        return {
+            name: to_jagged(layouts[id(leaf.source)], leaf.fields, leaf.branch)
+            for name, leaf in wanted.items()
+        }
 
 
 def _branches(tree: Any) -> Iterator[tuple[str, _Leaf]]:
     """A branch keeps its own name, less array sizes. Only where that is ambiguous do its parents go in front."""
-    ends = [(path, branch) for path, branch in tree.iteritems(recursive=True) if not branch.branches]
+    ends = [
+        (path, branch) for path, branch in tree.iteritems(recursive=True) if not branch.branches
+    ]
     short = [re.sub(r"(\[\w+\])+$", "", branch.name) for _, branch in ends]
     uses, seen = collections.Counter(short), collections.Counter[str]()
     for (path, source), own in zip(ends, short, strict=True):
         name = own
         if uses[own] > 1:
             for parent in reversed(path.split("/")[:-1]):
-                name = name if name.startswith(f"{parent.rstrip('.')}.") else f"{parent.rstrip('.')}.{name}"
+                name = (
+                    name
+                    if name.startswith(f"{parent.rstrip('.')}.")
+                    else f"{parent.rstrip('.')}.{name}"
+                )
         seen[name] += 1
         if seen[name] > 1:
             name = f"{name};{seen[name]}"  # ROOT allows two branches of one name, and itself reads the first
         found = _contents(source, int(tree.num_entries))
         for fields, branch in found:
             nbytes = _nbytes(source) // len(found)
-            yield ".".join([name.rstrip(".") if fields else name, *fields]), _Leaf(source, fields, branch, nbytes)
+            yield (
+                ".".join([name.rstrip(".") if fields else name, *fields]),
+                _Leaf(source, fields, branch, nbytes),
+            )
 
 
 def _nbytes(source: Any) -> int:
     """With the baskets that a tree keeps inside itself, which its own total leaves out."""
-    return int(source.member("fTotBytes")) + sum(len(basket.data) for basket in source.embedded_baskets)
+    return int(source.member("fTotBytes")) + sum(
+        len(basket.data) for basket in source.embedded_baskets
+    )
 
 
 def _contents(source: Any, entries: int) -> list[tuple[Fields, Branch]]:
@@ -130,7 +163,10 @@ def _contents(source: Any, entries: int) -> list[tuple[Fields, Branch]]:
         return [((), Branch(problem=f"has {source.num_entries} entries in a tree of {entries}"))]
     try:
         kind = source.interpretation.awkward_form(source.file).type
-    except (uproot.interpretation.identify.UnknownInterpretation, uproot.interpretation.objects.CannotBeAwkward):
+    except (
+        uproot.interpretation.identify.UnknownInterpretation,
+        uproot.interpretation.objects.CannotBeAwkward,
+    ):
         return [((), Branch(problem="is of a class that uproot cannot read"))]
     return list(leaves(kind))
 
@@ -142,18 +178,26 @@ def _fields(ntuple: Any) -> Iterator[tuple[str, _Leaf]]:
     hidden = {
         record.field_name
         for index, record in enumerate(records)
-        if record.parent_field_id == index and index in projected and re.fullmatch(r"_collection\d+", record.field_name)
+        if record.parent_field_id == index
+        and index in projected
+        and re.fullmatch(r"_collection\d+", record.field_name)
     }
-    shown = {record.field_name for index, record in enumerate(records) if record.parent_field_id == index}
+    shown = {
+        record.field_name for index, record in enumerate(records) if record.parent_field_id == index
+    }
     found = [
         (fields, branch)
         for fields, branch in leaves(ntuple.to_akform()[0].type)
-        if fields and not (fields[0] in hidden and {fields[-1], fields[-1].replace(".", "_")} & shown)
+        if fields
+        and not (fields[0] in hidden and {fields[-1], fields[-1].replace(".", "_")} & shown)
     ]
     sizes = _field_sizes(ntuple)
     siblings = collections.Counter(fields[0] for fields, _ in found)
     for (top, *fields), branch in found:
-        yield ".".join([top, *fields]), _Leaf(top, tuple(fields), branch, sizes[top] // siblings[top])
+        yield (
+            ".".join([top, *fields]),
+            _Leaf(top, tuple(fields), branch, sizes[top] // siblings[top]),
+        )
 
 
 def _field_sizes(ntuple: Any) -> collections.Counter[str]:
@@ -162,7 +206,9 @@ def _field_sizes(ntuple: Any) -> collections.Counter[str]:
     nbytes = collections.Counter[int]()
     for cluster in ntuple.page_link_list:
         for index, column in enumerate(cluster):
-            nbytes[index] += sum(page.num_elements for page in column.pages) * columns[index].nbits // 8
+            nbytes[index] += (
+                sum(page.num_elements for page in column.pages) * columns[index].nbits // 8
+            )
     owners = [(column.field_id, index) for index, column in enumerate(columns)]
     owners += [(alias.field_id, alias.physical_id) for alias in ntuple.alias_column_records]
     sizes = collections.Counter[str]()

@@ -27,7 +27,11 @@ class _Source(uproot.source.chunk.Source):  # type: ignore[misc]
     def chunks(self, ranges: list[Range], notifications: queue.Queue[Any] | None) -> list[Any]:
         found = []
         for (start, stop), data in zip(ranges, self._stream.ranges(ranges), strict=True):
-            found.append(uproot.source.chunk.Chunk(self, start, stop, uproot.source.futures.TrivialFuture(data)))
+            found.append(
+                uproot.source.chunk.Chunk(
+                    self, start, stop, uproot.source.futures.TrivialFuture(data)
+                )
+            )
             if notifications:
                 notifications.put(found[-1])
         return found
@@ -45,7 +49,11 @@ def open_file(stream: Stream) -> Any:
     if size < 100 or stream.ranges([(0, 4)]) != [b"root"]:
         raise Error(f"truncated, or not a ROOT file: it has {size:,} bytes and no ROOT header")
     file = uproot.ReadOnlyFile(
-        stream.location.path, array_cache=None, handler=_Source, stream=stream, begin_chunk_size=min(size, 403)
+        stream.location.path,
+        array_cache=None,
+        handler=_Source,
+        stream=stream,
+        begin_chunk_size=min(size, 403),
     )
     if file.fEND > size:
         raise Error(f"truncated: it has {size:,} bytes, and its header says {file.fEND:,}")
@@ -62,7 +70,9 @@ def chosen_tree(trees: list[str], wanted: str | None) -> str:
         raise Error("it holds no tree: no TTree, TNtuple or RNTuple")
     if wanted is None:
         if len(trees) > 1 and "Events" not in trees:
-            raise Error(f"it holds several trees, so name one with tree or --tree: {listing(trees, 30)}")
+            raise Error(
+                f"it holds several trees, so name one with tree or --tree: {listing(trees, 30)}"
+            )
         return trees[0] if len(trees) == 1 else "Events"
     if wanted.lstrip("/") not in trees:
         raise Error(f"no tree {wanted!r}; it has {listing(trees, 30)}.{suggestion(wanted, trees)}")

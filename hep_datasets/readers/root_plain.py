@@ -127,7 +127,11 @@ def plain_tree(key: Any) -> tuple[int, dict[str, PlainBranch]]:
     except (struct.error, LookupError, ValueError) as error:
         raise NotPlainError from error
     counters = [branches[branch.counter] for branch in branches.values() if branch.counter]
-    if walker.at != end or len(branches) != size or any(c.counter or c.dtype.kind not in "iu" for c in counters):
+    if (
+        walker.at != end
+        or len(branches) != size
+        or any(c.counter or c.dtype.kind not in "iu" for c in counters)
+    ):
         raise NotPlainError
     return entries, branches
 
@@ -142,7 +146,9 @@ def _branch(walker: _Walker, entries: int, leaves: dict[int, str]) -> tuple[str,
     if version == 13:
         walker.skip()
     capacity, own_entries, first_entry, nbytes = walker.unpack(_BRANCH_REST)
-    if walker.collection()[0] != 0 or walker.collection()[0] != 1:  # no branches inside, and one leaf
+    if (
+        walker.collection()[0] != 0 or walker.collection()[0] != 1
+    ):  # no branches inside, and one leaf
         raise NotPlainError
 
     kind, reference = walker.member()
@@ -159,14 +165,20 @@ def _branch(walker: _Walker, entries: int, leaves: dict[int, str]) -> tuple[str,
     sizes, firsts, seeks = (walker.array(dtype, capacity) for dtype in (">i4", ">i8", ">i8"))
     in_other_file = walker.text()
     shape_is_plain = length == 1 and title.count(b"[") == bool(counter) and "[" not in name
-    all_on_disk = own_entries == entries == firsts[baskets] and not (first_entry or firsts[0] or in_other_file)
+    all_on_disk = own_entries == entries == firsts[baskets] and not (
+        first_entry or firsts[0] or in_other_file
+    )
     if walker.at != end or not shape_is_plain or not all_on_disk:
         raise NotPlainError
     dtype = np.dtype(">" + (code.replace("i", "u") if unsigned else code))
-    return name, PlainBranch(dtype, counter, nbytes, firsts[: baskets + 1], seeks[:baskets], sizes[:baskets])
+    return name, PlainBranch(
+        dtype, counter, nbytes, firsts[: baskets + 1], seeks[:baskets], sizes[:baskets]
+    )
 
 
-def read_plain(source: Any, branches: Mapping[str, PlainBranch], names: Iterable[str], start: int, stop: int) -> Chunk:
+def read_plain(
+    source: Any, branches: Mapping[str, PlainBranch], names: Iterable[str], start: int, stop: int
+) -> Chunk:
     """Reads through uproot's `source`. The branches of a collection share the offsets from their counter."""
     spans = {name: _baskets(branches[name], start, stop) for name in names}
     bounds = {
@@ -179,7 +191,10 @@ def read_plain(source: Any, branches: Mapping[str, PlainBranch], names: Iterable
             known = spans.get(counter, more)
             spans[counter] = range(min(known.start, more.start), max(known.stop, more.stop))
     places = {
-        name: [(int(branches[name].seeks[i]), int(branches[name].seeks[i] + branches[name].sizes[i])) for i in span]
+        name: [
+            (int(branches[name].seeks[i]), int(branches[name].seeks[i] + branches[name].sizes[i]))
+            for i in span
+        ]
         for name, span in spans.items()
     }
     wanted = sorted(place for own in places.values() for place in own)
@@ -204,7 +219,10 @@ def read_plain(source: Any, branches: Mapping[str, PlainBranch], names: Iterable
             if counts.min(initial=0) < 0 or counts.max(initial=0) >> 31:
                 raise NotPlainError
             whole = offsets_of(counts)
-            offsets[counter, first, last] = whole, whole[start - first : stop - first + 1] - whole[start - first]
+            offsets[counter, first, last] = (
+                whole,
+                whole[start - first : stop - first + 1] - whole[start - first],
+            )
         whole, own = offsets[counter, first, last]
         if whole[-1] != len(values[name]):
             raise NotPlainError
@@ -213,7 +231,10 @@ def read_plain(source: Any, branches: Mapping[str, PlainBranch], names: Iterable
 
 
 def _baskets(branch: PlainBranch, start: int, stop: int) -> range:
-    return range(int(branch.firsts.searchsorted(start, "right")) - 1, int(branch.firsts.searchsorted(stop, "left")))
+    return range(
+        int(branch.firsts.searchsorted(start, "right")) - 1,
+        int(branch.firsts.searchsorted(stop, "left")),
+    )
 
 
 def _values(branch: PlainBranch, span: range, baskets: list[Any]) -> Array:
@@ -222,15 +243,23 @@ def _values(branch: PlainBranch, span: range, baskets: list[Any]) -> Array:
         raw = basket.raw_data
         nbytes, size, key_size = _KEY.unpack_from(raw)
         events, last = _BASKET.unpack_from(raw, key_size - _BASKET.size)
-        used = last - key_size  # what follows are the entries' offsets, which the counter also gives
+        used = (
+            last - key_size
+        )  # what follows are the entries' offsets, which the counter also gives
         expected = branch.firsts[index + 1] - branch.firsts[index]
-        fits = used % branch.dtype.itemsize == 0 if branch.counter else used == events * branch.dtype.itemsize
+        fits = (
+            used % branch.dtype.itemsize == 0
+            if branch.counter
+            else used == events * branch.dtype.itemsize
+        )
         if nbytes != len(raw) or events != expected or not 0 <= used <= size or not fits:
             raise NotPlainError
         if size == nbytes - key_size:
             data = raw[key_size:]
         else:
             cursor = uproot.Cursor(basket.start + key_size)
-            data = uproot.compression.decompress(basket, cursor, {}, nbytes - key_size, size).raw_data
+            data = uproot.compression.decompress(
+                basket, cursor, {}, nbytes - key_size, size
+            ).raw_data
         parts.append(data[:used].view(np.uint8 if branch.dtype == bool else branch.dtype))
     return np.concatenate(parts, dtype=branch.dtype.name, casting="unsafe")

@@ -21,7 +21,9 @@ class Stream(io.RawIOBase):
         """The bytes of each range, short only where the file ends."""
         if self._descriptor is None:
             self._descriptor = os.open(self.location.path, os.O_RDONLY)
-        return [os.pread(self._descriptor, stop - start, start) for start, stop in self._clipped(wanted)]
+        return [
+            os.pread(self._descriptor, stop - start, start) for start, stop in self._clipped(wanted)
+        ]
 
     def _clipped(self, wanted: Sequence[Range]) -> list[Range]:
         """A damaged file can ask for any range, and must not get a buffer larger than itself."""
@@ -31,7 +33,11 @@ class Stream(io.RawIOBase):
         return [(min(start, size), min(stop, size)) for start, stop in wanted]
 
     def read(self, size: int | None = -1) -> bytes:
-        stop = max(self._position, self.location.size) if size is None or size < 0 else self._position + size
+        stop = (
+            max(self._position, self.location.size)
+            if size is None or size < 0
+            else self._position + size
+        )
         (data,) = self.ranges([(self._position, stop)])
         self._position += len(data)
         return data

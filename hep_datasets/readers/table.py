@@ -36,11 +36,16 @@ class Branch:
 
     def empty(self) -> Jagged:
         values = np.empty(0, np.float64 if self.dtype == TEXT else self.dtype)
-        return Jagged(values, (np.zeros(1, np.int64),) * self.depth, words={} if self.dtype == TEXT else None)
+        return Jagged(
+            values, (np.zeros(1, np.int64),) * self.depth, words={} if self.dtype == TEXT else None
+        )
 
     def like(self, fitted: "Branch") -> "Branch":
         """The type to read it in, given the one in some specs. A condition selects where a number would index."""
-        changes_meaning = (self.dtype == "bool") != (fitted.dtype == "bool") and TEXT not in (self.dtype, fitted.dtype)
+        changes_meaning = (self.dtype == "bool") != (fitted.dtype == "bool") and TEXT not in (
+            self.dtype,
+            fitted.dtype,
+        )
         if self.untyped:
             return fitted
         return replace(self, dtype=fitted.dtype) if changes_meaning and not fitted.untyped else self

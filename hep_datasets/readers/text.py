@@ -48,11 +48,15 @@ class TextTable(Table):
             raise Error(f"csv.encoding: there is no encoding {encoding!r}") from None
         self.stream.seek(at)
         buffered = io.BufferedReader(self.stream, 1 << 20)
-        text = io.TextIOWrapper(gzip.GzipFile(fileobj=buffered) if gzipped else buffered, encoding, newline="")
+        text = io.TextIOWrapper(
+            gzip.GzipFile(fileobj=buffered) if gzipped else buffered, encoding, newline=""
+        )
         try:
             yield text
         except UnicodeError as error:
-            raise Error(f"it is not {encoding} text ({error}); name its encoding in csv.encoding") from None
+            raise Error(
+                f"it is not {encoding} text ({error}); name its encoding in csv.encoding"
+            ) from None
         finally:
             text.detach()
             buffered.detach()
@@ -63,12 +67,16 @@ class TextTable(Table):
             while more := text.read(BLOCK_CHARACTERS):
                 held += more.encode()
                 if b"\0" in held[:200]:
-                    raise Error("it has NUL bytes, as UTF-16 does; name its encoding in csv.encoding")
+                    raise Error(
+                        "it has NUL bytes, as UTF-16 does; name its encoding in csv.encoding"
+                    )
                 if size := self.whole_records(held):
                     yield at, held[:size]
                     at, held = at + size, held[size:]
                 elif len(held) > _LONGEST_RECORD:
-                    raise Error(f"the record at byte {at:,} runs past {_LONGEST_RECORD:,} bytes; is a quote left open?")
+                    raise Error(
+                        f"the record at byte {at:,} runs past {_LONGEST_RECORD:,} bytes; is a quote left open?"
+                    )
             if held:
                 yield at, held
 
@@ -89,10 +97,14 @@ class TextTable(Table):
         seekable = not self._gzipped and codecs.lookup(self.options.encoding).name == "utf-8"
         starts = list(seeks.items()) if seekable else []
         clusters = sorted({0, entries, *(entry for entry, _ in starts)})
-        return Description(schema, [nbytes // max(1, len(schema))] * len(schema), clusters, seeks=starts)
+        return Description(
+            schema, [nbytes // max(1, len(schema))] * len(schema), clusters, seeks=starts
+        )
 
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
-        position, first_byte = max((seek for seek in self.options.seeks if seek[0] <= start), default=(0, 0))
+        position, first_byte = max(
+            (seek for seek in self.options.seeks if seek[0] <= start), default=(0, 0)
+        )
         with contextlib.closing(self._blocks(first_byte)) as blocks:  # type: ignore[type-var]
             for at, block in blocks:
                 table = self.parse(block, at, branches)

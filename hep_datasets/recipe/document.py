@@ -22,7 +22,9 @@ _PATH_KEYS = {"files", "specs", "rename", "csv"}
 def read_yaml(path: Path) -> Any:
     with reading(path, "not valid YAML"):
         if path.stat().st_size > limits.RECIPE_BYTES:
-            raise Error(f"a recipe may be at most {limits.RECIPE_BYTES >> 20} MB; put long file lists in a .txt file")
+            raise Error(
+                f"a recipe may be at most {limits.RECIPE_BYTES >> 20} MB; put long file lists in a .txt file"
+            )
         try:
             document = YAML(typ="safe", pure=True).load(data := path.read_bytes())
         except YAMLError as error:
@@ -58,7 +60,9 @@ def _yaml_problem(error: Any) -> str:
 
 
 def key_path(parts: Iterable[str | int]) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(
+        "."
+    )
 
 
 def checked(document: Any) -> dict[str, Any]:
@@ -66,7 +70,9 @@ def checked(document: Any) -> dict[str, Any]:
     plain: dict[str, Any] = _plain(document, (), [limits.RECIPE_VALUES])
     schema = json.loads(resources.files(__package__).joinpath("schema.json").read_bytes())
     errors = jsonschema.Draft202012Validator(schema).iter_errors(plain)
-    if error := min(errors, key=lambda error: error.validator != "additionalProperties", default=None):
+    if error := min(
+        errors, key=lambda error: error.validator != "additionalProperties", default=None
+    ):
         raise _at(error.absolute_path, _explained(error))
     return plain
 
@@ -79,7 +85,9 @@ def _plain(value: Any, path: tuple[str | int, ...], budget: list[int]) -> Any:
     """`budget` counts down, because YAML's aliases let a short file stand for a huge one."""
     budget[0] -= 1
     if budget[0] < 0 or len(path) > 16:
-        raise _at(path[:2], f"a recipe may hold at most {limits.RECIPE_VALUES:,} values, nested 16 deep")
+        raise _at(
+            path[:2], f"a recipe may hold at most {limits.RECIPE_VALUES:,} values, nested 16 deep"
+        )
     if isinstance(value, Mapping):
         _refuse_split([text for pair in value.items() for text in pair], path)
         return {str(key): _plain(item, (*path, str(key)), budget) for key, item in value.items()}
@@ -94,17 +102,25 @@ def _plain(value: Any, path: tuple[str | int, ...], budget: list[int]) -> Any:
 
 
 def _refuse_split(items: list[Any], path: tuple[str | int, ...]) -> None:
-    balances = [(text, text.count("(") - text.count(")")) for text in items if isinstance(text, str)]
+    balances = [
+        (text, text.count("(") - text.count(")")) for text in items if isinstance(text, str)
+    ]
     opened = [text for text, balance in balances if balance > 0]
     if opened and any(balance < 0 for _, balance in balances) and not _PATH_KEYS.intersection(path):
-        raise _at(path, f"YAML has split the expression that starts {opened[0]!r} at a comma; put it in quotes")
+        raise _at(
+            path,
+            f"YAML has split the expression that starts {opened[0]!r} at a comma; put it in quotes",
+        )
 
 
 def _explained(error: Any) -> str:
     value, schema = error.instance, error.schema
     if error.validator == "additionalProperties":
         key = next(key for key in value if key not in schema["properties"])
-        hint = suggestion(key, schema["properties"]) or f" The keys here are {', '.join(schema['properties'])}."
+        hint = (
+            suggestion(key, schema["properties"])
+            or f" The keys here are {', '.join(schema['properties'])}."
+        )
         return f"unknown key {key!r}.{hint}"
     if error.validator == "required":
         return str(error.message).replace("is a required property", "is required")

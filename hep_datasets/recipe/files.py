@@ -49,7 +49,9 @@ def input_files(recipe: Recipe, data_dir: Path) -> tuple[InputFile, ...]:
                     raise Error(f"{location} is listed twice")
                 if assigned and identity not in assigned:
                     raise Error(f"{location} is in none of splits.files")
-                files[identity] = InputFile(len(files), location, index, assigned.get(identity, listed_under))
+                files[identity] = InputFile(
+                    len(files), location, index, assigned.get(identity, listed_under)
+                )
     if strays := assigned.keys() - files.keys():
         raise Error(f"{recipe.source}: splits.files: {min(strays)} is in no sample")
     if len(files) > limits.FILES:
@@ -63,10 +65,15 @@ class _Finder:
         self._globber = Globber()
         self._remote: dict[Url, Location | OSError] = {}
 
-    def expand(self, entries: Sequence[tuple[str | None, str]]) -> Iterator[tuple[str | None, Location]]:
+    def expand(
+        self, entries: Sequence[tuple[str | None, str]]
+    ) -> Iterator[tuple[str | None, Location]]:
         """Each file with the split that it is listed under. Servers are asked about many files at once."""
         found = [(split, *named) for split, entry in entries for named in self._named(entry)]
-        at_once(self._status, list(dict.fromkeys(place for _, place, _ in found if isinstance(place, Url))))
+        at_once(
+            self._status,
+            list(dict.fromkeys(place for _, place, _ in found if isinstance(place, Url))),
+        )
         for split, place, line in found:
             with located(line) if line else contextlib.nullcontext():
                 location = self._located(place, may_skip=self._recipe.on_bad_file == "skip")
@@ -88,7 +95,11 @@ class _Finder:
             else:
                 data = place.read_bytes()
             lines = [line.strip().strip('"') for line in data.decode("utf-8-sig").splitlines()]
-            entries = {number: line for number, line in enumerate(lines, 1) if line and not line.startswith("#")}
+            entries = {
+                number: line
+                for number, line in enumerate(lines, 1)
+                if line and not line.startswith("#")
+            }
             if not entries:
                 raise Error("it lists no files")
         for number, entry in entries.items():
@@ -157,7 +168,11 @@ class _Finder:
 
 
 def _hint(path: Path) -> str:
-    return "; a logical name needs the recipe's redirector key" if path.is_relative_to("/store") else ""
+    return (
+        "; a logical name needs the recipe's redirector key"
+        if path.is_relative_to("/store")
+        else ""
+    )
 
 
 def _local_status(path: Path) -> Location | OSError:

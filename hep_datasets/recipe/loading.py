@@ -23,10 +23,19 @@ def load_recipe(recipe: RecipeLike | None, **overrides: Any) -> Recipe:
         path = Path(recipe).expanduser()
         source, folder, document = str(path), path.absolute().parent, read_yaml(path)
     else:
-        path, source, folder, document = None, "recipe", Path.cwd(), {} if recipe is None else recipe
+        path, source, folder, document = (
+            None,
+            "recipe",
+            Path.cwd(),
+            {} if recipe is None else recipe,
+        )
     with located(source):
         given = checked({key: value for key, value in overrides.items() if value is not None})
-        given |= {key: _from_here(given[key], folder) for key in ("files", "specs") if path and key in given}
+        given |= {
+            key: _from_here(given[key], folder)
+            for key in ("files", "specs")
+            if path and key in given
+        }
         document = checked({**document, **given} if isinstance(document, Mapping) else document)
         return _recipe(document, source, str(folder), path.stem if path else None)
 
@@ -70,7 +79,9 @@ class _Expressions:
 
 def _recipe(top: dict[str, Any], source: str, folder: str, stem: str | None) -> Recipe:
     expressions = _Expressions()
-    define = {name: expressions.all(top["define"], name, "define.")[0] for name in top.get("define", {})}
+    define = {
+        name: expressions.all(top["define"], name, "define.")[0] for name in top.get("define", {})
+    }
     with located("define"):
         dependencies(map(quoted, define), define)
     if "inputs" in top and "branches" in top:
@@ -92,12 +103,17 @@ def _recipe(top: dict[str, Any], source: str, folder: str, stem: str | None) -> 
         document=top,
         name=str(top["name"]) if "name" in top else stem,
         samples=samples,
-        identifiers=tuple(text for _, text in _items(top, "identifiers")) if "identifiers" in top else None,
+        identifiers=tuple(text for _, text in _items(top, "identifiers"))
+        if "identifiers" in top
+        else None,
         branches=wanted("branches"),
         exclude=wanted("exclude"),
         define=define,
         select=expressions.all(top, "select"),
-        groups=tuple(_group(name, node, settings, expressions) for name, node in top.get("inputs", {}).items()),
+        groups=tuple(
+            _group(name, node, settings, expressions)
+            for name, node in top.get("inputs", {}).items()
+        ),
         observers=wanted("observers"),
         label=labels if isinstance(top.get("label"), list) else next(iter(labels), None),
         classes=tuple(top["classes"]) if "classes" in top else None,
@@ -114,7 +130,9 @@ def _recipe(top: dict[str, Any], source: str, folder: str, stem: str | None) -> 
 
 def _files(node: Any) -> tuple[tuple[str | None, str], ...]:
     by_split = node if isinstance(node, dict) else {None: node}
-    return tuple((split, path) for split, paths in by_split.items() for _, path in _items({"": paths}, ""))
+    return tuple(
+        (split, path) for split, paths in by_split.items() for _, path in _items({"": paths}, "")
+    )
 
 
 def _samples(top: dict[str, Any], expressions: _Expressions) -> tuple[Sample, ...]:
@@ -147,9 +165,14 @@ def _samples(top: dict[str, Any], expressions: _Expressions) -> tuple[Sample, ..
         if len(set(sample.rename.values())) < len(sample.rename):
             raise Error(f"{key}rename: two branches get the same name")
         samples.append(sample)
-    kinds = {sample.key: isinstance(sample.label, str) if sample.label is not None else None for sample in samples}
+    kinds = {
+        sample.key: isinstance(sample.label, str) if sample.label is not None else None
+        for sample in samples
+    }
     if odd := next((key for key, kind in kinds.items() if kind is not kinds[samples[0].key]), None):
-        raise Error(f"{odd}label: every sample needs a class name, or every one a number, or none a label")
+        raise Error(
+            f"{odd}label: every sample needs a class name, or every one a number, or none a label"
+        )
     return tuple(samples)
 
 
@@ -160,16 +183,23 @@ def _splits(top: dict[str, Any], samples: tuple[Sample, ...], expressions: _Expr
         listed_elsewhere = "files" in top or "samples" in top
         if len(node) > 1 or (listed_elsewhere and of_files != (None,)):
             raise Error("splits: splits by file cannot be mixed with others")
-        assigned = tuple((str(split), path) for split, path in _files(node["files"]) if listed_elsewhere)
+        assigned = tuple(
+            (str(split), path) for split, path in _files(node["files"]) if listed_elsewhere
+        )
         splits = Splits(tuple(node["files"]), files=assigned, by_file=True)
     elif of_files != (None,):
         if node or None in of_files:
-            raise Error("splits: once some files are listed by split, all must be, and splits must be left out")
+            raise Error(
+                "splits: once some files are listed by split, all must be, and splits must be left out"
+            )
         splits = Splits(tuple(map(str, of_files)), by_file=True)
     elif not node:
         splits = Splits()
     elif all(isinstance(value, str) for value in node.values()):
-        splits = Splits(tuple(node), expressions=tuple(expressions.all(node, name, "splits.")[0] for name in node))
+        splits = Splits(
+            tuple(node),
+            expressions=tuple(expressions.all(node, name, "splits.")[0] for name in node),
+        )
     elif any(isinstance(value, str) for value in node.values()):
         raise Error("splits: give all splits as fractions or all as expressions")
     elif math.isclose(sum(node.values()), 1, abs_tol=1e-6):
@@ -178,17 +208,25 @@ def _splits(top: dict[str, Any], samples: tuple[Sample, ...], expressions: _Expr
         raise Error(f"splits: the fractions add up to {sum(node.values()):.7g}, not to 1")
     for name in splits.names:
         if not re.fullmatch(r"[A-Za-z0-9]\w{0,63}", name, re.ASCII) or name.lower() == "all":
-            raise Error(f"splits: {name!r} cannot name a split; use letters, digits and _, and not 'all'")
+            raise Error(
+                f"splits: {name!r} cannot name a split; use letters, digits and _, and not 'all'"
+            )
     return splits
 
 
-def _group(name: str, node: dict[str, Any], outer: Settings, expressions: _Expressions) -> WantedGroup:
+def _group(
+    name: str, node: dict[str, Any], outer: Settings, expressions: _Expressions
+) -> WantedGroup:
     prefix = f"inputs.{name}."
     if not re.fullmatch(r"\w[\w-]{0,63}", name, re.ASCII) or name.endswith("_mask"):
-        raise Error(f"inputs: {name!r} cannot name a group; use letters, digits, _ and -, and do not end in _mask")
+        raise Error(
+            f"inputs: {name!r} cannot name a group; use letters, digits, _ and -, and do not end in _mask"
+        )
     if ("vector" in node) == ("objects" in node):
         raise Error(f"inputs.{name}: give either vector or objects")
-    if "vector" in node and (key := next((key for key in ("where", "sort_by") if key in node), None)):
+    if "vector" in node and (
+        key := next((key for key in ("where", "sort_by") if key in node), None)
+    ):
         raise Error(f"{prefix}{key}: only a group of objects can have it")
     of_group = _settings(node, prefix)
     features = []
@@ -198,7 +236,9 @@ def _group(name: str, node: dict[str, Any], outer: Settings, expressions: _Expre
             raise Error(f"{path}: give either value or pattern")
         text = str(feature.get("value", feature.get("pattern")))
         own = of_group | _settings(feature, f"{path}.")
-        features.append(Wanted(path, text, outer | own | {"own": tuple(sorted(own))}, "pattern" in feature))
+        features.append(
+            Wanted(path, text, outer | own | {"own": tuple(sorted(own))}, "pattern" in feature)
+        )
     length = node.get("length")
     return WantedGroup(
         name=name,
@@ -224,7 +264,9 @@ def _settings(node: Mapping[str, Any], prefix: str) -> Settings:
         settings |= {"scale": scale, "center": 0.0, "factor": 1.0}
     if "clip" in node:
         clip = node["clip"]
-        settings["clip"] = clip and tuple(map(float, clip if isinstance(clip, list) else (-clip, clip)))
+        settings["clip"] = clip and tuple(
+            map(float, clip if isinstance(clip, list) else (-clip, clip))
+        )
         if clip and not settings["clip"][0] < settings["clip"][1]:
             raise Error(f"{prefix}clip: the lower limit must be below the upper one")
     if "missing" in node:

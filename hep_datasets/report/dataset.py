@@ -30,11 +30,17 @@ class Sampled:
         build, specs = Build.at(directory), Specs.load(directory)
         import tensorflow_datasets as tfds
 
-        builder, sizes, most = tfds.builder_from_directory(directory), build.record.splits, most_events(specs)
+        builder, sizes, most = (
+            tfds.builder_from_directory(directory),
+            build.record.splits,
+            most_events(specs),
+        )
         splits, events = {}, 0
         for name, size in sizes.items():
             # A small split gets more than its share, or it could not be compared with train.
-            taken = min(size, max(1, size * most // sum(sizes.values()), most // max(10, len(sizes))))
+            taken = min(
+                size, max(1, size * most // sum(sizes.values()), most // max(10, len(sizes)))
+            )
             splits[name] = range(events, events := events + taken)
         batch: Batch = {}
         for name, rows in splits.items():
@@ -71,7 +77,11 @@ class Sampled:
     def losses(self) -> list[Losses]:
         """Of each feature, in the whole dataset."""
         recorded = self.build.record.features
-        return [recorded[group.name][feature.name] for group in self.specs.groups for feature in group.features]
+        return [
+            recorded[group.name][feature.name]
+            for group in self.specs.groups
+            for feature in group.features
+        ]
 
     def class_counts(self) -> dict[str, dict[str, int]]:
         """By split. A build counts named classes only, so labels that are plain numbers are counted here."""
@@ -79,7 +89,9 @@ class Sampled:
             return self.build.record.classes
         names = self.classes.names[:-1]
         return {
-            split: dict(zip(names, np.bincount(self.series[rows.start : rows.stop]).tolist(), strict=False))
+            split: dict(
+                zip(names, np.bincount(self.series[rows.start : rows.stop]).tolist(), strict=False)
+            )
             for split, rows in self.splits.items()
         }
 

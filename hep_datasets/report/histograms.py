@@ -34,7 +34,11 @@ class Pair:
         feature, physical = values.feature, values.physical
         whole = bool((physical == np.rint(physical)).all())
         low, high = (physical.min(), physical.max()) if len(physical) else (0.0, 0.0)
-        bulk = (low, high) if whole and high - low < _MOST_WHOLE_NUMBERS else _bulk(physical, low, high)
+        bulk = (
+            (low, high)
+            if whole and high - low < _MOST_WHOLE_NUMBERS
+            else _bulk(physical, low, high)
+        )
         bins, start, stop = _binning(low, high, whole)
         ends = sorted((end - feature.center) * feature.factor for end in (start, stop))
         series = hist.axis.Integer(0, len(classes.names), underflow=False, overflow=False)
@@ -42,7 +46,9 @@ class Pair:
             values.group.name,
             feature.name,
             *(
-                hist.Hist(hist.axis.Regular(*binning, label=label), series, storage=hist.storage.Weight())
+                hist.Hist(
+                    hist.axis.Regular(*binning, label=label), series, storage=hist.storage.Weight()
+                )
                 for binning, label in [
                     (_binning(*bulk, whole), feature.name),
                     ((bins, *ends), f"{feature.name}, scaled"),
@@ -58,7 +64,9 @@ class Pair:
 
 def _bulk(values: Array, low: float, high: float) -> tuple[float, float]:
     """The range without values so far out that the rest would share a few bins."""
-    inner = values[(values > low) & (values < high)]  # a sentinel may be a large share, but it is one value
+    inner = values[
+        (values > low) & (values < high)
+    ]  # a sentinel may be a large share, but it is one value
     first, last = np.quantile(inner, [0.01, 0.99], method="nearest") if len(inner) else (low, low)
     if first == last:
         return low, high
@@ -83,12 +91,18 @@ def save(pairs: Iterable[Pair], classes: Classes, path: Path) -> None:
     """A TH1D at `physical/GROUP/CLASS/FEATURE` and at `scaled/GROUP/CLASS/FEATURE`."""
     pairs, found = list(pairs), dict[str, Any]()
     folders = list(_root_names(classes.names))
-    used = [i for i in range(len(folders)) if i < max(1, len(classes.labels)) or any(_has(p, i) for p in pairs)]
+    used = [
+        i
+        for i in range(len(folders))
+        if i < max(1, len(classes.labels)) or any(_has(p, i) for p in pairs)
+    ]
     for group in dict.fromkeys(pair.group for pair in pairs):
         own = [pair for pair in pairs if pair.group == group]
         for pair, name in zip(own, _root_names(pair.name for pair in own), strict=True):
             for units in ("physical", "scaled"):
-                found |= {f"{units}/{group}/{folders[i]}/{name}": getattr(pair, units)[:, i] for i in used}
+                found |= {
+                    f"{units}/{group}/{folders[i]}/{name}": getattr(pair, units)[:, i] for i in used
+                }
     # Opened here because uproot would read "::" or "://" in a path as a URL.
     with placed(path) as scratch, scratch.open("w+b") as sink, uproot.recreate(sink) as file:
         file.update(found)
@@ -109,7 +123,9 @@ def _root_names(names: Iterable[str]) -> Iterator[str]:
         yield legal
 
 
-def write_histograms(specs: Specs, batches: Callable[[], Iterable[Mapping[str, Any]]], path: Path) -> None:
+def write_histograms(
+    specs: Specs, batches: Callable[[], Iterable[Mapping[str, Any]]], path: Path
+) -> None:
     """Histograms of all the examples, as a ROOT file. `batches` is called twice: the first events choose the bins."""
     first = first_events(specs, batches())
     classes = Classes.of(specs, first)

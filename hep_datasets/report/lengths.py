@@ -37,7 +37,11 @@ def list_lengths(data: Sampled) -> Iterator[Lengths]:
                 hist.axis.Integer(0, len(data.classes.names), underflow=False, overflow=False),
             ).fill(lengths, data.series)
             yield Lengths(
-                name, places, histogram, 1 - lengths.mean() / places, losses.truncated / max(1, losses.values)
+                name,
+                places,
+                histogram,
+                1 - lengths.mean() / places,
+                losses.truncated / max(1, losses.values),
             )
 
 

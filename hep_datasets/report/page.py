@@ -35,10 +35,17 @@ class Card:
         if feature.vocabulary is not None:
             facts.append(f"text, {len(feature.vocabulary):,} different")
         elif len(physical):
-            facts += [f"{physical.min():.4g} to {physical.max():.4g}", f"mean {physical.mean():.4g}"]
-        facts.append("unscaled" if (feature.center, feature.factor) == (0, 1) else f"{feature.scale} scaling")
+            facts += [
+                f"{physical.min():.4g} to {physical.max():.4g}",
+                f"mean {physical.mean():.4g}",
+            ]
+        facts.append(
+            "unscaled" if (feature.center, feature.factor) == (0, 1) else f"{feature.scale} scaling"
+        )
         if feature.clip:
-            facts.append("clipped to [{:g}, {:g}] after scaling, in both plots".format(*feature.clip))
+            facts.append(
+                "clipped to [{:g}, {:g}] after scaling, in both plots".format(*feature.clip)
+            )
         return cls(pair, " · ".join(facts), (feature.vocabulary or ())[:_MOST_WORDS], findings)
 
 
@@ -51,14 +58,26 @@ def page(data: Sampled, cards: Sequence[Card]) -> str:
         lstrip_blocks=True,
         finalize=lambda value: printable(value) if type(value) is str else value,
     )
-    environment.filters |= {"count": "{:,}".format, "share": share, "size": size_text, "date": date_text}
+    environment.filters |= {
+        "count": "{:,}".format,
+        "share": share,
+        "size": size_text,
+        "date": date_text,
+    }
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     shown, lengths = np.unique(data.series).tolist(), list(list_lengths(data))
-    plots = {f"l{i}": _plot(item.histogram, shown) | {"cut": item.places} for i, item in enumerate(lengths)}
+    plots = {
+        f"l{i}": _plot(item.histogram, shown) | {"cut": item.places}
+        for i, item in enumerate(lengths)
+    }
     for index, card in enumerate(cards):
-        plots[f"p{index}"] = _plot(card.pair.physical, shown) | {"words": [printable(word) for word in card.words]}
+        plots[f"p{index}"] = _plot(card.pair.physical, shown) | {
+            "words": [printable(word) for word in card.words]
+        }
         plots[f"s{index}"] = _plot(card.pair.scaled, shown)
-    found = {kind: [(i, card) for i, card in enumerate(cards) if kind in card.findings] for kind in KINDS}
+    found = {
+        kind: [(i, card) for i, card in enumerate(cards) if kind in card.findings] for kind in KINDS
+    }
     return environment.from_string(files.joinpath("page.html").read_text("utf-8")).render(
         data=data,
         record=data.build.record,
@@ -78,5 +97,8 @@ def page(data: Sampled, cards: Sequence[Card]) -> str:
 def _plot(histogram: Any, shown: list[int]) -> dict[str, Any]:
     """Each series starts with its underflow and ends with its overflow."""
     edges, contents = histogram.axes[0].edges, histogram.values(flow=True).T[shown].tolist()
-    series = [[int(x) if x.is_integer() and abs(x) < 1e9 else float(f"{x:.4g}") for x in row] for row in contents]
+    series = [
+        [int(x) if x.is_integer() and abs(x) < 1e9 else float(f"{x:.4g}") for x in row]
+        for row in contents
+    ]
     return {"low": float(edges[0]), "high": float(edges[-1]), "series": series}

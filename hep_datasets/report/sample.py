@@ -17,13 +17,17 @@ _FLOAT32_STEP = 2.0**-22
 
 
 def most_events(specs: Specs) -> int:
-    return max(1, min(_MOST_EVENTS, _MOST_VALUES // sum(math.prod(group.shape) for group in specs.groups)))
+    return max(
+        1, min(_MOST_EVENTS, _MOST_VALUES // sum(math.prod(group.shape) for group in specs.groups))
+    )
 
 
 def columns_of(examples: Mapping[str, Any]) -> Batch:
     """What the histograms need of a nested batch."""
     columns = {f"inputs/{name}": np.asarray(values) for name, values in examples["inputs"].items()}
-    return columns | {name: np.asarray(examples[name]) for name in ("label", "weight") if name in examples}
+    return columns | {
+        name: np.asarray(examples[name]) for name in ("label", "weight") if name in examples
+    }
 
 
 def first_events(specs: Specs, batches: Iterable[Mapping[str, Any]]) -> Batch:
@@ -32,7 +36,11 @@ def first_events(specs: Specs, batches: Iterable[Mapping[str, Any]]) -> Batch:
         held.append({name: values[:wanted] for name, values in batch.items()})
         if (wanted := wanted - rows_in(batch)) <= 0:
             break
-    return joined(held) if held else {c.name: c.empty(0) for group in specs.groups for c in group.stored()}
+    return (
+        joined(held)
+        if held
+        else {c.name: c.empty(0) for group in specs.groups for c in group.stored()}
+    )
 
 
 @dataclass(frozen=True)
@@ -48,10 +56,16 @@ class Classes:
         labels, counts = np.unique(batch.get("label", []), return_counts=True)
         if specs.classes and "label" in batch:
             seen = dict(zip(labels.tolist(), counts.tolist(), strict=True))
-            kept = sorted(sorted(range(len(specs.classes)), key=lambda label: -seen.get(label, 0))[:_MOST_CLASSES])
+            kept = sorted(
+                sorted(range(len(specs.classes)), key=lambda label: -seen.get(label, 0))[
+                    :_MOST_CLASSES
+                ]
+            )
             return cls(tuple(kept), (*(specs.classes[label] for label in kept), "other classes"))
         if 0 < len(labels) <= _MOST_CLASSES:
-            return cls(tuple(labels.tolist()), (*(f"label {label}" for label in labels), "other labels"))
+            return cls(
+                tuple(labels.tolist()), (*(f"label {label}" for label in labels), "other labels")
+            )
         return cls((), ("all",))
 
     def series(self, batch: Batch) -> Array:
@@ -81,7 +95,9 @@ class Values:
         return np.where(np.abs(values - nearest) <= slack, nearest + 0.0, values)
 
 
-def features_in(specs: Specs, batch: Batch, gaps: Sequence[float] | None = None) -> Iterator[Values]:
+def features_in(
+    specs: Specs, batch: Batch, gaps: Sequence[float] | None = None
+) -> Iterator[Values]:
     """`gaps`, where known, is the share of each feature's values that is missing."""
     shares = iter(gaps or ())
     for group in specs.groups:
@@ -97,7 +113,9 @@ def features_in(specs: Specs, batch: Batch, gaps: Sequence[float] | None = None)
             else:
                 places = slice(start, start := start + feature.places)
                 real = mask[:, places]
-                yield Values(group, feature, stored[:, places][real].astype(np.float64), np.nonzero(real)[0])
+                yield Values(
+                    group, feature, stored[:, places][real].astype(np.float64), np.nonzero(real)[0]
+                )
 
 
 def _filled(feature: Feature, scaled: Array, share: float) -> Array:
@@ -109,7 +127,9 @@ def _filled(feature: Feature, scaled: Array, share: float) -> Array:
     else:
         ends = (np.array([feature.min, feature.max]) - feature.center) * feature.factor
         ends = ends.clip(*feature.clip or (-np.inf, np.inf))
-        impossible = not ends.min() <= fill <= ends.max() and bool(share or feature.missing or feature.fill is not None)
+        impossible = not ends.min() <= fill <= ends.max() and bool(
+            share or feature.missing or feature.fill is not None
+        )
     expected = share * len(scaled)
     if impossible or (share and equal.sum() <= 1.1 * expected + 4 * math.sqrt(expected) + 1):
         return equal

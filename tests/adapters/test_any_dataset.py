@@ -18,7 +18,9 @@ from support import FORMATS, PROJECT, command, python
 IN_ORDER = tfds.ReadConfig(interleave_cycle_length=1)
 
 
-@pytest.fixture(scope="module", params=[(f, n) for f in FORMATS for n in ("infix", "suffix")], ids="-".join)
+@pytest.fixture(
+    scope="module", params=[(f, n) for f in FORMATS for n in ("infix", "suffix")], ids="-".join
+)
 def builder(request, tmp_path_factory):
     with tfds_adapters.shard_naming(request.param[1]):
         made = prepared(tmp_path_factory.mktemp("root") / "avro", request.param[0])
@@ -64,7 +66,10 @@ def test_both_ways_of_reading_give_the_examples_in_stock_order(builder, stock):
 
 def test_shard_names(builder):
     name, count = builder.info.file_format.value, builder.info.splits["train"].num_shards
-    form = {"infix": f"train.{name}-00000-of-{count:05}", "suffix": f"train-00000-of-{count:05}.{name}"}
+    form = {
+        "infix": f"train.{name}-00000-of-{count:05}",
+        "suffix": f"train-00000-of-{count:05}.{name}",
+    }
     assert Path(builder.data_dir, f"root_avro_ds-{form[builder.naming]}").is_file()
 
 
@@ -78,7 +83,11 @@ def test_slices(builder, stock):
 
 
 def test_shuffled_supervised_batches(builder):
-    batches = list(tfds.as_numpy(builder.as_dataset("train", shuffle_files=True, as_supervised=True, batch_size=40)))
+    batches = list(
+        tfds.as_numpy(
+            builder.as_dataset("train", shuffle_files=True, as_supervised=True, batch_size=40)
+        )
+    )
     assert [len(index) for index, _ in batches] == [40, 40, 21]
     assert sorted(np.concatenate([index for index, _ in batches])) == list(range(101))
     assert all((index % 2 == label).all() for index, label in batches)
@@ -102,8 +111,12 @@ def test_indices_and_pickling(builder, stock):
 
 def test_partial_decoding_and_raw_records(builder):
     first = builder.as_data_source("test")[0]["index"]
-    assert builder.as_data_source("test", decoders=tfds.decode.PartialDecoding({"small"}))[0] == {"small": -first}
-    raw = builder.as_data_source("test", deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES)[0]
+    assert builder.as_data_source("test", decoders=tfds.decode.PartialDecoding({"small"}))[0] == {
+        "small": -first
+    }
+    raw = builder.as_data_source(
+        "test", deserialize_method=tfds.decode.DeserializeMethod.RAW_BYTES
+    )[0]
     assert tf.train.Example.FromString(raw).features.feature["index"].int64_list.value == [first]
 
 
@@ -119,11 +132,20 @@ def test_what_stock_tfds_wrote_still_reads(stock, name):
 @pytest.mark.parametrize("name", FORMATS)
 def test_default_naming_and_conversion(name, stock, tmp_path):
     suffix = name in ("parquet", "root", "avro")
-    expected = f"root_avro_ds-test-00000-of-00004.{name}" if suffix else f"root_avro_ds-test.{name}-00000-of-00004"
+    expected = (
+        f"root_avro_ds-test-00000-of-00004.{name}"
+        if suffix
+        else f"root_avro_ds-test.{name}-00000-of-00004"
+    )
     source = Path(prepared(tmp_path / "made", name).data_dir)
     assert (source / expected).is_file()
-    for old in ("root_avro_ds-test.tfrecord-00000-of-00004", "root_avro_ds-test-00000-of-00004.avro"):
-        converted = file_adapters.convert_path_to_file_format(f"/root/a.avro/{old}", tfds.core.FileFormat(name))
+    for old in (
+        "root_avro_ds-test.tfrecord-00000-of-00004",
+        "root_avro_ds-test-00000-of-00004.avro",
+    ):
+        converted = file_adapters.convert_path_to_file_format(
+            f"/root/a.avro/{old}", tfds.core.FileFormat(name)
+        )
         assert str(converted) == f"/root/a.avro/{expected}"
 
     before = {path: path.read_bytes() for path in source.iterdir()}
@@ -132,7 +154,10 @@ def test_default_naming_and_conversion(name, stock, tmp_path):
         assert (done.returncode, done.stdout) == (0, f"{tmp_path / target}\n")
         copy = tfds.builder_from_directory(tmp_path / target)
         assert indices(copy.as_data_source("train")) == stock[1]["train"]
-        assert (copy.info.features["label"].names, copy.info.supervised_keys) == (["even", "odd"], ("index", "label"))
+        assert (copy.info.features["label"].names, copy.info.supervised_keys) == (
+            ["even", "odd"],
+            ("index", "label"),
+        )
         shards = [path.name for path in (tmp_path / target).iterdir() if "-of-" in path.name]
         assert len(shards) == sum(split.num_shards for split in copy.info.splits.values())
     assert before == {path: path.read_bytes() for path in source.iterdir()}
@@ -140,8 +165,12 @@ def test_default_naming_and_conversion(name, stock, tmp_path):
 
 def test_conversion_that_fails_leaves_nothing(tmp_path):
     source = Path(prepared(tmp_path / "made", "tfrecord").data_dir)
-    assert "already exists" in command("convert", source, "--format", "avro", "--out", tmp_path).stderr
-    assert "outside" in command("convert", source, "--format", "avro", "--out", source / "copy").stderr
+    assert (
+        "already exists" in command("convert", source, "--format", "avro", "--out", tmp_path).stderr
+    )
+    assert (
+        "outside" in command("convert", source, "--format", "avro", "--out", source / "copy").stderr
+    )
     (shard := next(source.glob("*test*"))).write_bytes(b"")
     done = command("convert", source, "--format", "avro", "--out", tmp_path / "out")
     assert (done.returncode, shard.name in done.stderr, os.listdir(tmp_path)) == (1, True, ["made"])  # noqa: PTH208
@@ -154,7 +183,11 @@ def test_a_damaged_shard_is_named_by_both_readers(name, damage, tmp_path):
     shard, other = (Path(builder.info.splits[split].filepaths[0]) for split in ("train", "test"))
     data = bytearray(shard.read_bytes())
     data[len(data) // 2 if name != "array_record" else 2000] ^= 4
-    shard.write_bytes({"cut": shard.read_bytes()[:-9], "flipped": data, "another shard": other.read_bytes()}[damage])
+    shard.write_bytes(
+        {"cut": shard.read_bytes()[:-9], "flipped": data, "another shard": other.read_bytes()}[
+            damage
+        ]
+    )
     with pytest.raises(tfds_adapters.Error, match=re.escape(shard.name)):
         list(builder.as_data_source("train"))
     with pytest.raises(tf.errors.OpError, match=re.escape(shard.name)):

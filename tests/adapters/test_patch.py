@@ -11,11 +11,17 @@ from support import PROJECT, python, toy_events, write_root
 BUILDER = dataset_builder.DatasetBuilder
 SIGNATURES = {
     "as_data_source": (BUILDER, "self split decoders deserialize_method file_format"),
-    "_build_single_dataset": (BUILDER, "self split batch_size shuffle_files decoders read_config as_supervised"),
+    "_build_single_dataset": (
+        BUILDER,
+        "self split batch_size shuffle_files decoders read_config as_supervised",
+    ),
     "_should_cache_ds": (BUILDER, "self split shuffle_files read_config"),
     "_get_filename_template": (BUILDER, "self split_name"),
     "_create_builder_config": (BUILDER, "self builder_config version"),
-    "_get_dataset_from_filename": (reader, "instruction do_skip do_take file_format add_tfds_id override_buffer_size"),
+    "_get_dataset_from_filename": (
+        reader,
+        "instruction do_skip do_take file_format add_tfds_id override_buffer_size",
+    ),
     "convert_path_to_file_format": (file_adapters, "path file_format"),
 }
 
@@ -23,7 +29,9 @@ SIGNATURES = {
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_private_parts_are_where_the_patch_expects_them(name):
     owner, parameters = SIGNATURES[name]
-    assert list(inspect.signature(inspect.unwrap(vars(owner)[name])).parameters) == parameters.split()
+    assert (
+        list(inspect.signature(inspect.unwrap(vars(owner)[name])).parameters) == parameters.split()
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,7 +52,10 @@ def test_any_order_of_imports(first):
 def test_workers_and_help_load_no_tfds():
     code = "import sys, hep_datasets.cli; light = 'numpy' in sys.modules; import hep_datasets.building.pipeline; "
     assert (
-        python(code + "print(light, [name for name in sys.modules if name.startswith('tensorflow')])") == "False []\n"
+        python(
+            code + "print(light, [name for name in sys.modules if name.startswith('tensorflow')])"
+        )
+        == "False []\n"
     )
 
 

@@ -25,7 +25,11 @@ def adapter(name):
 
 
 def streamed(name, path):
-    return [record for batch in adapter(name).make_tf_data(str(path)).batch(1000) for record in batch.numpy()]
+    return [
+        record
+        for batch in adapter(name).make_tf_data(str(path)).batch(1000)
+        for record in batch.numpy()
+    ]
 
 
 def through_array_record(path):
@@ -38,7 +42,9 @@ def through_array_record(path):
                 writer = riegeli_framing.ChunkWriter(file)
                 file.write(data[writer.position : header.end])
                 writer.position = header.end
-                riegeli_chunks.write_footer(writer, np.array([[begin, header.decoded_size, header.records]]))
+                riegeli_chunks.write_footer(
+                    writer, np.array([[begin, header.decoded_size, header.records]])
+                )
             records += ArrayRecordReader(str(wrapped)).read_all()
         begin = header.end
     return records
@@ -49,7 +55,9 @@ OTHER_READERS = {
     "riegeli": through_array_record,
     "array_record": lambda path: ArrayRecordReader(str(path)).read_all(),
     "parquet": lambda path: pq.read_table(path)["data"].to_pylist(),
-    "root": lambda path: [values.to_numpy().tobytes() for values in uproot.open(path)["examples"].arrays()["data"]],
+    "root": lambda path: [
+        values.to_numpy().tobytes() for values in uproot.open(path)["examples"].arrays()["data"]
+    ],
     "avro": lambda path: [row["data"] for row in fastavro.reader(path.open("rb"))],
 }
 
@@ -73,7 +81,9 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_records_come_back(name, case, tmp_path):
     records, path = random_records(CASES[case]), tmp_path / "shard"
-    adapter(name).write_examples(path, enumerate(records))  # a generator, of which stock Parquet loses some
+    adapter(name).write_examples(
+        path, enumerate(records)
+    )  # a generator, of which stock Parquet loses some
     assert adapter(name).num_examples(path) == len(records)
     assert streamed(name, path) == records
     assert OTHER_READERS[name](path) == records
@@ -97,7 +107,11 @@ def test_riegeli_compressions_and_positions(compression, tmp_path):
     assert (path.stat().st_size < 500_000) == (compression != "none")
     assert (str(positions[2]), positions[2].numeric) == ("64/2", 66)
     wanted = [positions[-1], positions[0], positions[1500].numeric]
-    assert tfds_adapters.RiegeliAdapter.read_at(path, wanted) == [records[-1], records[0], records[1500]]
+    assert tfds_adapters.RiegeliAdapter.read_at(path, wanted) == [
+        records[-1],
+        records[0],
+        records[1500],
+    ]
     with pytest.raises(tfds_adapters.Error, match="no record at position"):
         tfds_adapters.RiegeliAdapter.read_at(path, [positions[-1].numeric + 1])
 
@@ -107,7 +121,10 @@ def test_riegeli_samples(shared):
     found = {}
     for path in (shared / "samples/riegeli").iterdir():
         records = streamed("riegeli", path)
-        found[path.name] = {"records": len(records), "sha256": hashlib.sha256(b"".join(records)).hexdigest()}
+        found[path.name] = {
+            "records": len(records),
+            "sha256": hashlib.sha256(b"".join(records)).hexdigest(),
+        }
     assert found == expected
 
 
@@ -122,9 +139,14 @@ def test_every_riegeli_hash_is_checked(offset, tmp_path):
         streamed("riegeli", path)
 
 
-@pytest.mark.parametrize("options", ["group_size:1", "group_size:7,brotli", "group_size:50,transpose,zstd", "snappy"])
+@pytest.mark.parametrize(
+    "options", ["group_size:1", "group_size:7,brotli", "group_size:50,transpose,zstd", "snappy"]
+)
 def test_array_records_of_other_writers(options, tmp_path):
-    records, writer = random_records(range(120)), ArrayRecordWriter(str(tmp_path / "shard"), options)
+    records, writer = (
+        random_records(range(120)),
+        ArrayRecordWriter(str(tmp_path / "shard"), options),
+    )
     for record in records:
         writer.write(record)
     writer.close()
@@ -134,10 +156,14 @@ def test_array_records_of_other_writers(options, tmp_path):
 def random_columns(rng, rows):
     batch = {}
     for index in range(rng.integers(1, 8)):
-        dtype = np.dtype(rng.choice(["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]))
+        dtype = np.dtype(
+            rng.choice(["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"])
+        )
         shape = (rows, *rng.choice([1, 3, 70, 130], rng.integers(0, 3)))
         values = rng.integers(0, 256, (*shape, dtype.itemsize), "u1").view(dtype).reshape(shape)
-        batch[f"group {index % 2}/é_{index}.x"] = values.view("u1") > 127 if dtype.kind == "b" else values
+        batch[f"group {index % 2}/é_{index}.x"] = (
+            values.view("u1") > 127 if dtype.kind == "b" else values
+        )
     return batch
 
 
@@ -146,9 +172,15 @@ def random_columns(rng, rows):
 def test_bulk_writing_agrees_with_protobuf(name, seed, tmp_path):
     """Every bit pattern of every dtype, NaNs and extremes among them, against protobuf's own parser."""
     batch = random_columns(np.random.default_rng(seed), rows=(0, 1, 9)[min(seed, 2)])
-    pieces = [{key: values[part] for key, values in batch.items()} for part in (slice(0, 2), slice(2, None))]
+    pieces = [
+        {key: values[part] for key, values in batch.items()}
+        for part in (slice(0, 2), slice(2, None))
+    ]
     adapter(name).write_columns(tmp_path / "shard", pieces, like=batch)
-    examples = [tf.train.Example.FromString(record).features.feature for record in streamed(name, tmp_path / "shard")]
+    examples = [
+        tf.train.Example.FromString(record).features.feature
+        for record in streamed(name, tmp_path / "shard")
+    ]
     assert len(examples) == len(next(iter(batch.values())))
     for row, features in enumerate(examples):
         assert set(features) == set(batch)
@@ -180,7 +212,9 @@ def test_other_programs_read_the_columns(seed, tmp_path):
 def test_field_names_are_legal_and_reversible():
     rng = np.random.default_rng(0)
     for _ in range(3000):
-        name = "".join(rng.choice(["_", "/", "x", "0041", "a", ".", " ", "é", "😀", "1"], rng.integers(1, 8)))
+        name = "".join(
+            rng.choice(["_", "/", "x", "0041", "a", ".", " ", "é", "😀", "1"], rng.integers(1, 8))
+        )
         field = Column(name, "bool").field
         assert re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", field)
         assert column_name(field) == name

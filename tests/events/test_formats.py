@@ -15,7 +15,18 @@ import tensorflow_datasets as tfds
 import uproot
 
 import hep_datasets
-from support import FORMATS, assert_same, build, command, flat, joined, python, stored, toy_events, write_root
+from support import (
+    FORMATS,
+    assert_same,
+    build,
+    command,
+    flat,
+    joined,
+    python,
+    stored,
+    toy_events,
+    write_root,
+)
 
 VARIANTS = [(name, "padded", naming) for name in FORMATS for naming in ("infix", "suffix")]
 VARIANTS += [(name, "ragged", None) for name in FORMATS]
@@ -41,12 +52,20 @@ def make(tmp_path_factory):
     }
 
     def made(name="tfrecord", storage="padded", naming=None):
-        return build(recipe | {"storage": storage}, file_format=name, naming=naming, shard_size="50kB", data_dir=folder)
+        return build(
+            recipe | {"storage": storage},
+            file_format=name,
+            naming=naming,
+            shard_size="50kB",
+            data_dir=folder,
+        )
 
     return made
 
 
-@pytest.fixture(scope="module", params=VARIANTS, ids=lambda variant: "-".join(filter(None, variant)))
+@pytest.fixture(
+    scope="module", params=VARIANTS, ids=lambda variant: "-".join(filter(None, variant))
+)
 def builder(request, make):
     return tfds.builder_from_directory(make(*request.param).data_dir)
 
@@ -79,17 +98,26 @@ def test_slices_and_single_examples(builder, expected):
     assert_same(joined([stored(builder, split) for split in tfds.even_splits("train", 3)]), train)
     source = pickle.loads(pickle.dumps(builder.as_data_source("train")))
     assert_same(flat(source.read_batch(np.array([7, -1, 7, 300]))), part(train, [7, -1, 7, 300]))
-    assert_same(flat(source[np.int32(-2)]), {name: np.asarray(values[-2]) for name, values in train.items()})
+    assert_same(
+        flat(source[np.int32(-2)]), {name: np.asarray(values[-2]) for name, values in train.items()}
+    )
     assert source.read_batch([])["inputs"]["jets"].shape == (0, 6, 2)
 
 
 def test_partial_decoding_shuffling_and_supervision(builder, expected):
     train, only = expected["train"], tfds.decode.PartialDecoding({"inputs": {"jets"}})
     wanted = {"inputs/jets": train["inputs/jets"]}
-    assert_same(flat(builder.as_data_source("train", decoders=only).read_batch(range(9))), part(wanted, slice(9)))
-    assert_same(flat(tfds.as_numpy(builder.as_dataset("train", decoders=only, batch_size=-1))), wanted)
+    assert_same(
+        flat(builder.as_data_source("train", decoders=only).read_batch(range(9))),
+        part(wanted, slice(9)),
+    )
+    assert_same(
+        flat(tfds.as_numpy(builder.as_dataset("train", decoders=only, batch_size=-1))), wanted
+    )
     config = tfds.ReadConfig(shuffle_seed=1)
-    shuffled = builder.as_dataset("train", shuffle_files=True, as_supervised=True, batch_size=1000, read_config=config)
+    shuffled = builder.as_dataset(
+        "train", shuffle_files=True, as_supervised=True, batch_size=1000, read_config=config
+    )
     inputs, _, weights = next(iter(tfds.as_numpy(shuffled)))
     order = [train["weight"].tolist().index(weight) for weight in weights]
     assert sorted(order) == list(range(len(train["label"]))) != order
@@ -115,16 +143,28 @@ def test_read_options_of_tfds(make, expected, storage):
     assert entries(repeat_filenames=True) == (events * 5)[:2000]
     decoders = {"inputs": {"jets": tfds.decode.SkipDecoding()}}
     example = next(
-        iter(builder.as_dataset("train[3:]", decoders=decoders, read_config=tfds.ReadConfig(add_tfds_id=True)))
+        iter(
+            builder.as_dataset(
+                "train[3:]", decoders=decoders, read_config=tfds.ReadConfig(add_tfds_id=True)
+            )
+        )
     )
-    assert example["tfds_id"].numpy().decode() == f"hep_events-train.tfrecord-00000-of-{len(lengths):05}__3"
+    assert (
+        example["tfds_id"].numpy().decode()
+        == f"hep_events-train.tfrecord-00000-of-{len(lengths):05}__3"
+    )
     assert example["inputs"]["jets"].numpy() == train["inputs/jets"][3].tobytes()
-    assert builder.as_data_source("train", decoders=decoders)[3]["inputs"]["jets"] == train["inputs/jets"][3].tobytes()
+    assert (
+        builder.as_data_source("train", decoders=decoders)[3]["inputs"]["jets"]
+        == train["inputs/jets"][3].tobytes()
+    )
 
 
 def test_stock_tfds_reads_padded_record_formats_and_fails_on_all_else(make, expected):
     folders = {
-        f"{name}-{storage}": make(name, storage).data_dir for name in FORMATS for storage in ("padded", "ragged")
+        f"{name}-{storage}": make(name, storage).data_dir
+        for name in FORMATS
+        for storage in ("padded", "ragged")
     }
     code = """
 import pickle, sys, tensorflow_datasets as tfds
@@ -141,7 +181,10 @@ pickle.dump(found, open("found", "wb"))
 """
     python(code, repr(folders))
     found = pickle.loads(Path("found").read_bytes())
-    assert set(found) == {("tfrecord-padded", "as_dataset"), ("array_record-padded", "as_data_source")}
+    assert set(found) == {
+        ("tfrecord-padded", "as_dataset"),
+        ("array_record-padded", "as_data_source"),
+    }
     for examples in found.values():
         for name, values in expected["test"].items():
             np.testing.assert_array_equal([flat(example)[name] for example in examples], values)
@@ -153,7 +196,9 @@ def test_other_programs_see_typed_columns(make, expected, storage):
     jets = test["inputs/jets"].tolist()
     if storage == "ragged":
         jets = [own[: mask.sum()] for own, mask in zip(jets, test["inputs/jets_mask"], strict=True)]
-    parquet, root, avro = (Path(make(name, storage).info.splits["test"].filepaths[0]) for name in FORMATS[3:])
+    parquet, root, avro = (
+        Path(make(name, storage).info.splits["test"].filepaths[0]) for name in FORMATS[3:]
+    )
     for rows in (
         pq.read_table(parquet).to_pylist(),
         ak.to_list(uproot.open(root)["examples"].arrays()),
@@ -169,7 +214,9 @@ def test_ragged_records_are_examples_without_padding(make, expected):
     for row, record in enumerate(tf.data.TFRecordDataset(str(path)).as_numpy_iterator()):
         features = tf.train.Example.FromString(record).features.feature
         for name in ("inputs/jets", "inputs/event"):
-            assert features[name].bytes_list.value == [test[name][row][test[f"{name}_mask"][row]].tobytes()]
+            assert features[name].bytes_list.value == [
+                test[name][row][test[f"{name}_mask"][row]].tobytes()
+            ]
     assert row + 1 == len(test["label"])
 
 
@@ -177,13 +224,20 @@ def test_partial_decoding_reads_only_its_columns(make, expected, tmp_path):
     copy = Path(shutil.copytree(make("parquet").data_dir, tmp_path / "copy"))
     shard = next(copy.glob("*test*"))
     group = pq.read_metadata(shard).row_group(0)
-    jets = next(column for column in map(group.column, range(group.num_columns)) if "jets." in column.path_in_schema)
+    jets = next(
+        column
+        for column in map(group.column, range(group.num_columns))
+        if "jets." in column.path_in_schema
+    )
     with shard.open("r+b") as file:
         file.seek(jets.data_page_offset)
         file.write(bytes(jets.total_compressed_size))
     builder = tfds.builder_from_directory(copy)
     labels = builder.as_data_source("test", decoders=tfds.decode.PartialDecoding({"label"}))
-    assert labels.read_batch(range(len(labels)))["label"].tolist() == expected["test"]["label"].tolist()
+    assert (
+        labels.read_batch(range(len(labels)))["label"].tolist()
+        == expected["test"]["label"].tolist()
+    )
     with pytest.raises(hep_datasets.Error, match=shard.name):
         stored(builder, "test")
 
@@ -192,15 +246,21 @@ def test_partial_decoding_reads_only_its_columns(make, expected, tmp_path):
 def test_conversion_through_every_format_and_back(make, expected, storage, tmp_path):
     first = folder = Path(make("tfrecord", storage).data_dir)
     for name in [*FORMATS[1:], "tfrecord"]:
-        assert command("convert", folder, "--format", name, "--out", tmp_path / name).returncode == 0
+        assert (
+            command("convert", folder, "--format", name, "--out", tmp_path / name).returncode == 0
+        )
         folder = tmp_path / name
         assert_same(stored(tfds.builder_from_directory(folder), "train"), expected["train"])
         assert command("verify", folder).returncode == 0
-    assert {p.name: p.read_bytes() for p in folder.iterdir()} == {p.name: p.read_bytes() for p in first.iterdir()}
+    assert {p.name: p.read_bytes() for p in folder.iterdir()} == {
+        p.name: p.read_bytes() for p in first.iterdir()
+    }
 
 
 def first_labels(sources, queue):
-    queue.put([source.read_batch(range(0, len(source), 9))["weight"].tolist() for source in sources])
+    queue.put(
+        [source.read_batch(range(0, len(source), 9))["weight"].tolist() for source in sources]
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
@@ -209,7 +269,9 @@ def test_sources_work_after_fork_and_spawn(make, expected):
         [make(name).as_data_source("train") for name in FORMATS],
         expected["train"]["weight"][::9].tolist(),
     )
-    assert [source[0]["weight"] for source in sources] == wanted[:1] * 6  # so that files are open at the fork
+    assert [source[0]["weight"] for source in sources] == wanted[
+        :1
+    ] * 6  # so that files are open at the fork
     context = multiprocessing.get_context("fork")
     child = context.Process(target=first_labels, args=(sources, queue := context.Queue()))
     child.start()
@@ -270,7 +332,9 @@ def test_damage_never_gives_wrong_examples(make, expected, name, storage, tmp_pa
         shard.write_bytes(whole[: rng.integers(len(whole))] if trial % 5 == 0 else data)
         try:
             if trial % 20 < 2:
-                found = joined(tfds.as_numpy(builder.as_dataset("test", batch_size=500, read_config=config)))
+                found = joined(
+                    tfds.as_numpy(builder.as_dataset("test", batch_size=500, read_config=config))
+                )
             else:
                 found = stored(builder, "test")
         except (hep_datasets.Error, tf.errors.OpError) as error:
@@ -304,7 +368,11 @@ def test_later_batches_across_shards_are_right_and_checked(make, expected, name,
     assert len(shards) > 1
     source = tfds.builder_from_directory(copy).as_data_source("train[300:]+train[:0]+train[7:400]")
     wanted = part(expected["train"], np.r_[300 : len(expected["train"]["weight"]), 7:400])
-    for rows in (rng.permutation(len(source)), rng.permutation(len(source)), rng.integers(len(source), size=9)):
+    for rows in (
+        rng.permutation(len(source)),
+        rng.permutation(len(source)),
+        rng.integers(len(source), size=9),
+    ):
         assert_same(flat(source.read_batch(rows)), part(wanted, rows))
     with shards[-1].open("r+b") as file:
         file.seek(500)
@@ -318,6 +386,9 @@ def test_any_kept_part_of_a_batch_survives_later_reads(make, expected):
     source, wanted = make().as_data_source("train"), expected["train"]["inputs/event"]
     picks = np.random.default_rng(0).integers(len(source), size=(12, 5000))
     keepers = [lambda values: values, lambda values: values[:].T.T, memoryview, np.from_dlpack] * 3
-    kept = [keep(source.read_batch(rows)["inputs"]["event"]) for keep, rows in zip(keepers, picks, strict=True)]
+    kept = [
+        keep(source.read_batch(rows)["inputs"]["event"])
+        for keep, rows in zip(keepers, picks, strict=True)
+    ]
     assert kept[0].base is not None
     np.testing.assert_array_equal(np.stack([np.asarray(values) for values in kept]), wanted[picks])

@@ -25,7 +25,9 @@ def source(request, tmp_path_factory):
         "classes": ["a", "b"],
     }
     recipe["storage"] = "ragged" if request.param == "parquet" else "padded"
-    return build(recipe, data_dir=folder, file_format=request.param, shard_size="9kB").as_data_source("train")
+    return build(
+        recipe, data_dir=folder, file_format=request.param, shard_size="9kB"
+    ).as_data_source("train")
 
 
 def entries(batches):
@@ -35,13 +37,20 @@ def entries(batches):
 @pytest.mark.parametrize("shuffle", ["full", "blocks"])
 @pytest.mark.parametrize("ranks", [1, 3])
 def test_every_event_once_per_epoch_across_ranks(source, ranks, shuffle):
-    by_rank = [entries(hep_datasets.batches(source, 50, 7, (rank, ranks), 2, shuffle=shuffle)) for rank in range(ranks)]
+    by_rank = [
+        entries(hep_datasets.batches(source, 50, 7, (rank, ranks), 2, shuffle=shuffle))
+        for rank in range(ranks)
+    ]
     epochs = [
-        [e for own in by_rank for batch in own[len(own) // 2 * i :][: len(own) // 2] for e in batch] for i in (0, 1)
+        [e for own in by_rank for batch in own[len(own) // 2 * i :][: len(own) // 2] for e in batch]
+        for i in (0, 1)
     ]
     assert sorted(epochs[0]) == sorted(epochs[1]) == list(range(EVENTS))
     assert np.mean(np.equal(*epochs)) < 0.02
-    full = [entries(hep_datasets.batches(source, 50, 7, (rank, ranks), drop_remainder=True)) for rank in range(ranks)]
+    full = [
+        entries(hep_datasets.batches(source, 50, 7, (rank, ranks), drop_remainder=True))
+        for rank in range(ranks)
+    ]
     assert np.shape(full) == (ranks, EVENTS // (50 * ranks), 50)
     assert len(np.unique(full)) == np.size(full)
 
@@ -50,7 +59,9 @@ def test_a_block_shuffle_draws_on_a_few_blocks_at_a_time(source):
     ordered = np.concatenate(entries(hep_datasets.batches(source, 100, seed=None)))
     assert ordered.tolist() == source.read_batch(range(EVENTS))["origin"]["entry"].tolist()
     shard_of = np.empty(EVENTS, int)
-    shard_of[ordered] = np.repeat(*zip(*enumerate(source.dataset_info.splits["train"].shard_lengths), strict=True))
+    shard_of[ordered] = np.repeat(
+        *zip(*enumerate(source.dataset_info.splits["train"].shard_lengths), strict=True)
+    )
     spread = {
         kind: len(set(shard_of[entries(hep_datasets.batches(source, 150, shuffle=kind))[0]]))
         for kind in ("full", "blocks")
@@ -73,7 +84,8 @@ def test_workers_and_checkpoints(source):
 
 
 @pytest.mark.parametrize(
-    "arguments", [{"shard": (2, 2)}, {"epochs": 0}, {"seed": -1}, {"shard": (0, 20), "drop_remainder": True}]
+    "arguments",
+    [{"shard": (2, 2)}, {"epochs": 0}, {"seed": -1}, {"shard": (0, 20), "drop_remainder": True}],
 )
 def test_wrong_arguments(source, arguments):
     with pytest.raises(hep_datasets.Error):

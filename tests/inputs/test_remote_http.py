@@ -47,7 +47,9 @@ def web(folder, monkeypatch):
 
 
 def found(files, **recipe):
-    return [file.location.path for file in input_files(load_recipe({"files": files, **recipe}), Path())]
+    return [
+        file.location.path for file in input_files(load_recipe({"files": files, **recipe}), Path())
+    ]
 
 
 def after(count, fault):
@@ -65,22 +67,39 @@ def test_every_format_gives_the_local_build(web, folder, name, ranges):
 
 def test_32_of_947_branches_transfer_a_small_part_of_the_file(web, folder):
     remote = build({"files": f"{web.url}/wide.tree", "branches": samples.WANTED}, workers=1)
-    assert_same(stored(remote), stored(build({"files": folder / "wide.tree", "branches": samples.WANTED}, workers=1)))
+    assert_same(
+        stored(remote),
+        stored(build({"files": folder / "wide.tree", "branches": samples.WANTED}, workers=1)),
+    )
     assert 32 / 947 < web.sent / (folder / "wide.tree").stat().st_size < 0.06
 
 
 def test_32_of_947_parquet_columns_transfer_a_small_part_of_the_file(web, tmp_path):
     web.folder = tmp_path
     values = np.random.default_rng(0).normal(size=(947, 4000)).astype("f4")
-    pq.write_table(pa.table({f"b{i:03}": row for i, row in enumerate(values)}), "wide.parquet", use_dictionary=False)
-    assert len(stored(build({"files": f"{web.url}/wide.parquet", "branches": samples.WANTED}))["origin/entry"]) == 4000
+    pq.write_table(
+        pa.table({f"b{i:03}": row for i, row in enumerate(values)}),
+        "wide.parquet",
+        use_dictionary=False,
+    )
+    assert (
+        len(
+            stored(build({"files": f"{web.url}/wide.parquet", "branches": samples.WANTED}))[
+                "origin/entry"
+            ]
+        )
+        == 4000
+    )
     assert 32 / 947 < web.sent / Path("wide.parquet").stat().st_size < 0.06
 
 
 @pytest.mark.parametrize("lengths", [True, False])
 def test_a_server_that_ignores_ranges_is_read_in_bounded_memory(web, folder, lengths):
     web.ranges, web.lengths = False, lengths
-    data, wanted = (folder / "wide.tree").read_bytes(), [(20_000_000, 20_000_100), (7, 99), (9_000_000, 9_000_001)]
+    data, wanted = (
+        (folder / "wide.tree").read_bytes(),
+        [(20_000_000, 20_000_100), (7, 99), (9_000_000, 9_000_001)],
+    )
     locate(f"{web.url}/a.root")  # imports aiohttp
     tracemalloc.start()
     try:
@@ -99,7 +118,13 @@ def test_a_stream_reads_as_a_file_does_in_few_requests(web, folder):
         assert b"".join(iter(lambda: stream.read(8000), b"")) == data
         assert len(web.requests) < 40
         assert web.sent == len(data) + 1
-        wanted = [(5, 5), (3_000_000, 14_000_000), (len(data) - 9, len(data) + 9), (100, 700), (0, 200)]
+        wanted = [
+            (5, 5),
+            (3_000_000, 14_000_000),
+            (len(data) - 9, len(data) + 9),
+            (100, 700),
+            (0, 200),
+        ]
         assert stream.ranges(wanted) == [data[start:stop] for start, stop in wanted]
         assert stream.ranges([]) == []
 
@@ -119,7 +144,9 @@ def test_passing_faults_change_nothing(web, folder, fault):
     assert failed
 
 
-@pytest.mark.parametrize(("fault", "cause"), [("cut", "payload"), (503, "status 503"), ("silent", "no answer in")])
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("cut", "payload"), (503, "status 503"), ("silent", "no answer in")]
+)
 def test_a_server_that_stops_mid_read_is_retried_and_then_named(web, monkeypatch, fault, cause):
     location = locate(f"{web.url}/wide.tree")
     branches = {"b000": readers.describe(location, Options()).schema["b000"]}
@@ -127,12 +154,16 @@ def test_a_server_that_stops_mid_read_is_retried_and_then_named(web, monkeypatch
     monkeypatch.setenv("HEP_DATASETS_TIMEOUT", "0.3" if fault == "silent" else "30")
     web.fault = after(0, fault)
     web.requests.clear()
-    with pytest.raises(InterruptedBuildError, match=f"^{location}: cannot read from {web.host} after 3 .*{cause}"):
+    with pytest.raises(
+        InterruptedBuildError, match=f"^{location}: cannot read from {web.host} after 3 .*{cause}"
+    ):
         list(readers.read(location, Options(), branches, 0, 4000))
     assert web.requests == web.requests[:1] * 3
 
 
-@pytest.mark.parametrize("name", ["b.root", "events.parquet", "events.avro", "events.csv", "events.csv.gz"])
+@pytest.mark.parametrize(
+    "name", ["b.root", "events.parquet", "events.avro", "events.csv", "events.csv.gz"]
+)
 def test_a_network_fault_never_skips_a_file(web, folder, name):
     """Wherever in the build it comes, and although the server is back before anyone asks again."""
     recipe = {"files": f"{web.url}/{name}", "on_bad_file": "skip"}
@@ -171,14 +202,18 @@ def test_a_server_that_is_gone_is_a_short_message(web):
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize(("status", "message"), [(404, "No such file"), (403, "Permission denied"), (400, "refused")])
+@pytest.mark.parametrize(
+    ("status", "message"), [(404, "No such file"), (403, "Permission denied"), (400, "refused")]
+)
 def test_a_refusal_is_not_retried_and_may_be_skipped(web, status, message):
     web.fault = lambda path, *_: status if path == "/b.root" else None
     with pytest.raises(hep_datasets.Error, match=f"{web.url}/b.root: .*{message}") as caught:
         build(files=f"{web.url}/b.root")
     assert not isinstance(caught.value, InterruptedBuildError)
     assert len(web.requests) == 1
-    files = record_of(build({"files": [f"{web.url}/a.root", f"{web.url}/b.root"], "on_bad_file": "skip"}))["files"]
+    files = record_of(
+        build({"files": [f"{web.url}/a.root", f"{web.url}/b.root"], "on_bad_file": "skip"})
+    )["files"]
     assert [bool(file["skipped"]) for file in files] == [False, True]
 
 
@@ -205,11 +240,17 @@ def test_a_changed_file_is_noticed(web, tmp_path):
 
 def test_credentials_reach_the_workers_and_nothing_else(web, folder):
     web.login, web.query = "me:hush/word", "token=hush%2Ftoken"
-    Path("recipe.yaml").write_text(f"files: ['http://me:hush%2Fword@{web.host}/**/*.root?{web.query}']\n")
-    done = process("build", "recipe.yaml", "--workers", 2, env=os.environ | {"FSSPEC_LOGGING_LEVEL": "DEBUG"})
+    Path("recipe.yaml").write_text(
+        f"files: ['http://me:hush%2Fword@{web.host}/**/*.root?{web.query}']\n"
+    )
+    done = process(
+        "build", "recipe.yaml", "--workers", 2, env=os.environ | {"FSSPEC_LOGGING_LEVEL": "DEBUG"}
+    )
     assert done.returncode == 0, done.stderr
     assert "hush" not in done.stdout + done.stderr
-    assert not [path for path in Path("data").rglob("*") if path.is_file() and b"hush" in path.read_bytes()]
+    assert not [
+        path for path in Path("data").rglob("*") if path.is_file() and b"hush" in path.read_bytes()
+    ]
     shards = sorted(Path(done.stdout.splitlines()[-1]).glob("*.tfrecord*"))
     expected = sorted(Path(build(files=f"{folder}/**/*.root").data_dir).glob("*.tfrecord*"))
     assert shards
@@ -241,7 +282,10 @@ def test_a_new_password_keeps_the_build_and_another_query_does_not(web):
 
 def test_globs_match_as_local_ones_do(web, folder):
     for pattern in ["*.root", "**/*.root", "[b-z].root", "*/c d.*", "**/more/*"]:
-        local = [path.replace(str(folder), web.url).replace(" ", "%20") for path in found(f"{folder}/{pattern}")]
+        local = [
+            path.replace(str(folder), web.url).replace(" ", "%20")
+            for path in found(f"{folder}/{pattern}")
+        ]
         assert found(f"{web.url}/{pattern}") == local
     with pytest.raises(hep_datasets.Error, match=rf"no file matches '{web.url}/\*.nothing'"):
         found(f"{web.url}/*.nothing")
@@ -251,7 +295,9 @@ def test_globs_match_as_local_ones_do(web, folder):
         found([f"{web.url}/a.root", f"{web.url}/*.root"])
 
 
-@pytest.mark.parametrize(("status", "message"), [(503, "cannot read from"), (403, "cannot list it")])
+@pytest.mark.parametrize(
+    ("status", "message"), [(503, "cannot read from"), (403, "cannot list it")]
+)
 def test_a_folder_that_fails_to_list_is_never_left_out(web, status, message):
     web.fault = lambda path, *_: status if path == "/more/" else None
     with pytest.raises(hep_datasets.Error, match=f"{web.url}/more: {message}"):
@@ -265,12 +311,17 @@ def test_lists_hold_urls_and_may_be_remote(web, folder):
     (folder / "remote.txt").write_text(f"a.root\n{web.url}/b*.root\n")
     assert found(f"{web.url}/remote.txt") == expected
     (folder / "remote.txt").write_text("a.root\nnothing.root\n")
-    with pytest.raises(hep_datasets.Error, match=f"remote.txt, line 2: {web.url}/nothing.root: No such file"):
+    with pytest.raises(
+        hep_datasets.Error, match=f"remote.txt, line 2: {web.url}/nothing.root: No such file"
+    ):
         found(f"{web.url}/remote.txt")
 
 
 def test_files_are_asked_about_at_once_and_only_once(web):
-    urls, all_arrived = [f"{web.url}/{name}" for name in samples.TABLES], threading.Barrier(len(samples.TABLES))
+    urls, all_arrived = (
+        [f"{web.url}/{name}" for name in samples.TABLES],
+        threading.Barrier(len(samples.TABLES)),
+    )
     web.before = lambda: all_arrived.wait(30)
     assert found(urls, splits={"files": {"train": urls[:3], "test": urls[3:]}}) == urls
     assert len(web.requests) == len(urls)

@@ -31,7 +31,10 @@ def location(url):
         ("s3://KEY:12/hush@bucket/a.root", "s3://bucket/a.root"),
         ("https://me:hush hush@host/a.root", "https://host/a.root"),
         ("https://me:hu?sh@host/a.root", "https://host/a.root"),
-        ("https://host/my file.root?X-Amz-Signature=hush&X-Amz-Expires=9", "https://host/my file.root"),
+        (
+            "https://host/my file.root?X-Amz-Signature=hush&X-Amz-Expires=9",
+            "https://host/my file.root",
+        ),
         ("https://host/a.root#hush", "https://host/a.root"),
         ("root://host//store/?.root?authz=Bearer%20hush", "root://host//store/?.root"),
         ("webhdfs://host:9870/a.root?delegation=hush", "webhdfs://host:9870/a.root"),
@@ -41,12 +44,18 @@ def location(url):
 def test_a_url_is_shown_without_its_credentials(url, shown):
     assert location(url).path == repr(location(url)) == repr(location(url).url) == shown
     assert redacted(url) == shown
-    assert redacted(f"cannot read '{url}': tell me@host. Why?") == f"cannot read '{shown}': tell me@host. Why?"
+    assert (
+        redacted(f"cannot read '{url}': tell me@host. Why?")
+        == f"cannot read '{shown}': tell me@host. Why?"
+    )
     assert pickle.loads(pickle.dumps(location(url))).url.whole == Url.parse(url).whole
 
 
 def test_an_unknown_query_is_hidden_and_still_tells_files_apart():
-    places = [location(f"https://host/get{query}") for query in ("", "?id=hush1", "?id=hush2", "?token=hush1")]
+    places = [
+        location(f"https://host/get{query}")
+        for query in ("", "?id=hush1", "?id=hush2", "?token=hush1")
+    ]
     assert len({place.path for place in places}) == len({place.identity for place in places}) == 4
     assert "hush" not in repr(places)
     assert [redacted(place.path) for place in places] == [place.path for place in places]
@@ -54,14 +63,20 @@ def test_an_unknown_query_is_hidden_and_still_tells_files_apart():
 
 
 def test_two_spellings_of_one_file_share_an_identity():
-    assert location("root://Host//store//a.root").identity == location("root://me@host//store/a.root").identity
+    assert (
+        location("root://Host//store//a.root").identity
+        == location("root://me@host//store/a.root").identity
+    )
     assert location("s3://bucket/a//b").identity != location("s3://bucket/a/b").identity
 
 
 @pytest.mark.parametrize(
     ("url", "message"),
     [
-        ("htps://me:hush@127.0.0.1/a.root", r"htps://127.0.0.1/a.root: unknown scheme.*Did you mean 'https'"),
+        (
+            "htps://me:hush@127.0.0.1/a.root",
+            r"htps://127.0.0.1/a.root: unknown scheme.*Did you mean 'https'",
+        ),
         ("memory://a.root", "unknown scheme"),
         ("simplecache::http://me:hush@127.0.0.1/a.root", "chained"),
         ("zip://a.root::http://127.0.0.1/a.zip?key=hush", "chained"),
@@ -105,11 +120,15 @@ def test_a_missing_extra_is_named(monkeypatch, scheme, extra, module):
 def test_requests_cover_the_ranges_with_little_extra(seed, vectored):
     rng = np.random.default_rng(seed)
     starts = rng.integers(0, 30_000_000, 700).tolist()
-    wanted = [(start, start + int(rng.integers(20_000))) for start in starts] + [(5_000_000, 14_000_000)]
+    wanted = [(start, start + int(rng.integers(20_000))) for start in starts] + [
+        (5_000_000, 14_000_000)
+    ]
     needed, fetched = np.zeros((2, 30_020_000), "u1")
     for start, stop in wanted:
         needed[start:stop] = 1
-    for request in remote_ranges.requests(remote_ranges.joined(wanted, vectored=vectored), vectored=vectored):
+    for request in remote_ranges.requests(
+        remote_ranges.joined(wanted, vectored=vectored), vectored=vectored
+    ):
         assert len(request) < (1024 if vectored else 2)
         for start, stop in request:
             assert 0 < stop - start <= remote_ranges.PIECE

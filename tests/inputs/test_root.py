@@ -8,7 +8,16 @@ import pytest
 import uproot
 
 import hep_datasets
-from support import assert_same, build, command, in_file_order, record_of, stored, toy_events, write_root
+from support import (
+    assert_same,
+    build,
+    command,
+    in_file_order,
+    record_of,
+    stored,
+    toy_events,
+    write_root,
+)
 
 TREES = {
     "uproot-issue-951": ["CollectionTree", "POOLCollectionTree"],
@@ -57,9 +66,13 @@ def test_every_sample_matches_uproot_or_is_refused(shared):
             continue
         for tree in TREES.get(path.stem, [None]):
             most = 5000 if "int_multicluster" in path.name else None
-            builder = build({"files": str(path), "scale": "none", "pad": np.nan}, tree=tree, max_events=most)
+            builder = build(
+                {"files": str(path), "scale": "none", "pad": np.nan}, tree=tree, max_events=most
+            )
             found, at = in_file_order(builder)["inputs/features"], 0
-            expected = through_uproot(uproot.open(path)[record_of(builder)["files"][0]["tree"]], most)
+            expected = through_uproot(
+                uproot.open(path)[record_of(builder)["files"][0]["tree"]], most
+            )
             for feature in builder.specs.group().features:
                 name, _, component = feature.name.partition("[:, ")
                 values = expected[name.removesuffix(";2")] if ";" not in name else None
@@ -67,7 +80,9 @@ def test_every_sample_matches_uproot_or_is_refused(shared):
                     values = values[:, :, int(component[:-1])] if component else values
                     values = ak.values_astype(values if feature.jagged else values[:, None], "f8")
                     assert ak.max(ak.num(values)) == feature.places
-                    wanted = ak.to_numpy(ak.fill_none(ak.pad_none(values, feature.places, clip=True), np.nan))
+                    wanted = ak.to_numpy(
+                        ak.fill_none(ak.pad_none(values, feature.places, clip=True), np.nan)
+                    )
                     wanted = np.where(np.isfinite(wanted), wanted, np.nan).astype("f4")
                     np.testing.assert_array_equal(
                         found[:, at : at + feature.places], wanted, err_msg=f"{path.name} {name}"
@@ -81,7 +96,9 @@ def test_names_of_split_objects_fixed_arrays_and_projections(shared):
     def columns(name, **recipe):
         return build({"files": str(shared / "samples/root" / name)} | recipe).specs.columns()
 
-    delphes = columns("uproot-issue513.root", branches=["Jet.PT", "Jet.Tau", "Jet.SoftDroppedJet.fE"])
+    delphes = columns(
+        "uproot-issue513.root", branches=["Jet.PT", "Jet.Tau", "Jet.SoftDroppedJet.fE"]
+    )
     assert {"Jet.PT[0]", "Jet.Tau[1][4]", "Jet.SoftDroppedJet.fE[2]"} <= set(delphes)
     projected = columns("Run2012BC_DoubleMuParked_Muons_1000evts_rntuple_v1-0-0-0.root")
     assert {name.partition("[")[0] for name in projected} == {
@@ -90,7 +107,9 @@ def test_names_of_split_objects_fixed_arrays_and_projections(shared):
     }
 
 
-@pytest.mark.parametrize("specs", [None, "expected/uproot-HZZ.specs.json"], ids=["fitted", "theirs"])
+@pytest.mark.parametrize(
+    "specs", [None, "expected/uproot-HZZ.specs.json"], ids=["fitted", "theirs"]
+)
 def test_vectors_equal_those_of_mlaas4hep(shared, specs):
     recipe = {"files": str(shared / "samples/root/uproot-HZZ.root"), "pad": np.nan}
     builder, expected = (
@@ -100,25 +119,41 @@ def test_vectors_equal_those_of_mlaas4hep(shared, specs):
     found = in_file_order(builder)
     np.testing.assert_allclose(found["inputs/features"], expected["vector"], atol=1e-5)
     np.testing.assert_array_equal(found["inputs/features_mask"], ~np.isnan(expected["vector"]))
-    assert [re.sub(r"\[(\d+)\]", r"_\1", name) for name in builder.specs.columns()] == expected["columns"].tolist()
-    assert command("export", builder.data_dir, "--to", "mlaas4hep", "-o", "out.json").returncode == 0
+    assert [re.sub(r"\[(\d+)\]", r"_\1", name) for name in builder.specs.columns()] == expected[
+        "columns"
+    ].tolist()
+    assert (
+        command("export", builder.data_dir, "--to", "mlaas4hep", "-o", "out.json").returncode == 0
+    )
     ours, theirs = (
-        json.loads(path.read_text()) for path in (Path("out.json"), shared / "expected/uproot-HZZ.specs.json")
+        json.loads(path.read_text())
+        for path in (Path("out.json"), shared / "expected/uproot-HZZ.specs.json")
     )
     assert ours.pop("nans") == pytest.approx(theirs.pop("nans"), abs=1e-6)
     assert ours == theirs
 
 
-@pytest.mark.parametrize("compression", [None, uproot.ZLIB(1), uproot.LZMA(1), uproot.LZ4(1), uproot.ZSTD(1)], ids=str)
+@pytest.mark.parametrize(
+    "compression", [None, uproot.ZLIB(1), uproot.LZMA(1), uproot.LZ4(1), uproot.ZSTD(1)], ids=str
+)
 def test_the_short_cut_for_plain_trees_agrees_with_uproot(compression, monkeypatch):
     """A fixed-size array makes a tree not plain, so the second file goes through uproot's own objects."""
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", 9000)
     monkeypatch.setattr("hep_datasets.building.survey._LARGEST_READ", 9000)
     rng = np.random.default_rng(0)
-    columns = toy_events(1000) | {f"x{kind}": rng.integers(-99, 99, 1000).astype(kind) for kind in "?bBhHiIlLfd"}
+    columns = toy_events(1000) | {
+        f"x{kind}": rng.integers(-99, 99, 1000).astype(kind) for kind in "?bBhHiIlLfd"
+    }
     write_root("plain.root", columns, cluster=170, compression=compression)
-    write_root("other.root", columns | {"fixed": np.ones((1000, 2))}, cluster=170, compression=compression)
-    recipe = {"branches": ["x*", "Jet_*", "Muon_*"], "observers": "x*", "entries": [33, 950], "scale": "none"}
+    write_root(
+        "other.root", columns | {"fixed": np.ones((1000, 2))}, cluster=170, compression=compression
+    )
+    recipe = {
+        "branches": ["x*", "Jet_*", "Muon_*"],
+        "observers": "x*",
+        "entries": [33, 950],
+        "scale": "none",
+    }
     expected = stored(build(recipe, files="other.root"))
     monkeypatch.delattr(uproot.behaviors.TBranch.TBranch, "array")
     assert_same(stored(build(recipe, files="plain.root")), expected)
@@ -128,7 +163,9 @@ def test_choosing_the_tree():
     with uproot.recreate("a.root") as file:
         for name, values in [("one", [1.0]), ("one", [2.0, 3.0]), ("dir/two", [4.0])]:
             file.mktree(name, {"x": "f8"}).extend({"x": np.array(values)})
-    assert in_file_order(build({"files": "a.root", "scale": "none"}, tree="one"))["inputs/features"].tolist() == [
+    assert in_file_order(build({"files": "a.root", "scale": "none"}, tree="one"))[
+        "inputs/features"
+    ].tolist() == [
         [2],
         [3],
     ]

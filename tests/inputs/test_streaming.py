@@ -9,7 +9,17 @@ import uproot
 
 import hep_datasets
 from hep_datasets import readers
-from support import assert_same, build, by_origin, command, in_file_order, joined, process, toy_events, write_root
+from support import (
+    assert_same,
+    build,
+    by_origin,
+    command,
+    in_file_order,
+    joined,
+    process,
+    toy_events,
+    write_root,
+)
 
 
 @pytest.fixture
@@ -18,7 +28,12 @@ def recipe():
     write_root("b.root", toy_events(1000, 1, 3000), cluster=100)
     samples = {name: {"files": f"{name}.root", "label": name} for name in "ab"}
     inputs = {"jets": {"objects": ["Jet_pt"], "scale": "robust", "length": "p90"}}
-    return {"samples": samples, "inputs": inputs, "select": "nJet > 0", "splits": {"train": 0.8, "test": 0.2}}
+    return {
+        "samples": samples,
+        "inputs": inputs,
+        "select": "nJet > 0",
+        "splits": {"train": 0.8, "test": 0.2},
+    }
 
 
 def test_a_stream_gives_what_a_build_stores(recipe, tmp_path):
@@ -41,7 +56,9 @@ def test_files_mix_in_proportion_and_specs_spare_the_first_pass(recipe, monkeypa
     specs, reads, read = build(recipe).specs, [], readers.read
     monkeypatch.setattr("hep_datasets.streaming._WINDOW_BYTES", 40_000)
     monkeypatch.setattr("hep_datasets.streaming._CHUNK_BYTES", 9000)
-    monkeypatch.setattr(readers, "read", lambda *given: reads.append(given[-1] - given[-2]) or read(*given))
+    monkeypatch.setattr(
+        readers, "read", lambda *given: reads.append(given[-1] - given[-2]) or read(*given)
+    )
     events = hep_datasets.stream(recipe, 800, specs, split="all")
     assert not reads
     shares = [batch["label"].mean() for batch in events]
@@ -66,27 +83,62 @@ def test_a_preprocessing_function_is_part_of_the_fingerprint():
         return lambda record: {"pt": [factor * pt for pt in record["pt"]]}
 
     found = [
-        in_file_order(build({"files": "a.root", "scale": "none"}, preproc=times(k)))["inputs/features"][0, 1]
+        in_file_order(build({"files": "a.root", "scale": "none"}, preproc=times(k)))[
+            "inputs/features"
+        ][0, 1]
         for k in (2, 3)
     ]
     assert found == [4, 6]
-    with pytest.raises(hep_datasets.Error, match=r"a\.root: the preprocessing function failed on entry 1: IndexError"):
-        build({"files": "a.root", "on_bad_file": "skip"}, preproc=lambda record: {"x": record["pt"][0]})
+    with pytest.raises(
+        hep_datasets.Error,
+        match=r"a\.root: the preprocessing function failed on entry 1: IndexError",
+    ):
+        build(
+            {"files": "a.root", "on_bad_file": "skip"},
+            preproc=lambda record: {"x": record["pt"][0]},
+        )
 
 
 def test_reader_takes_the_flags_of_mlaas4hep(shared):
-    hzz, expected = shared / "samples/root/uproot-HZZ.root", shared / "expected/uproot-HZZ.specs.json"
-    flags = ["--fin", hzz, "--branch", "events", "--identifier", "run,event,luminosityBlock", "--chunk-size=500"]
+    hzz, expected = (
+        shared / "samples/root/uproot-HZZ.root",
+        shared / "expected/uproot-HZZ.specs.json",
+    )
+    flags = [
+        "--fin",
+        hzz,
+        "--branch",
+        "events",
+        "--identifier",
+        "run,event,luminosityBlock",
+        "--chunk-size=500",
+    ]
     done = command(
-        "reader", *flags, "--nevts=-1", "--fout", "out.json", "--hists", "--redirector", "root://127.0.0.1:1"
+        "reader",
+        *flags,
+        "--nevts=-1",
+        "--fout",
+        "out.json",
+        "--hists",
+        "--redirector",
+        "root://127.0.0.1:1",
     )
     assert "2,421 events, 28 flat and 23 jagged branches, 115 values each" in done.stdout
-    assert json.loads(Path("out.json").read_text())["maxv"] == json.loads(expected.read_text())["maxv"]
+    assert (
+        json.loads(Path("out.json").read_text())["maxv"] == json.loads(expected.read_text())["maxv"]
+    )
     assert uproot.open("hists.root").keys()
 
     Path("exclude.txt").write_text("Jet_E\r\nnone_such\r\n")
     done = command(
-        "reader", *flags, "--branches", "NJet,Jet_*", "--exclude-branches", "exclude.txt", "--fout", "few.json"
+        "reader",
+        *flags,
+        "--branches",
+        "NJet,Jet_*",
+        "--exclude-branches",
+        "exclude.txt",
+        "--fout",
+        "few.json",
     )
     assert done.stdout.startswith("5 events, 1 flat and 5 jagged")
     done = command("reader", *flags, "--specs", expected, "--nevts", 1, "--nan", -7, "--verbose", 2)
@@ -97,11 +149,16 @@ def test_reader_takes_the_flags_of_mlaas4hep(shared):
 
 
 @pytest.mark.parametrize(
-    "name", ["text/dimuon.csv", "text/dimuon.jsonl", "avro/weather.avro", "parquet/alltypes_plain.parquet"]
+    "name",
+    ["text/dimuon.csv", "text/dimuon.jsonl", "avro/weather.avro", "parquet/alltypes_plain.parquet"],
 )
 def test_reader_on_other_formats(shared, name):
-    Path("pre.py").write_text("def preprocessing(record):\n    return {'keys': len(record), 'list': [1, 2]}\n")
-    done = command("reader", "--fin", shared / "samples" / name, "--preproc", "pre.py", "--nevts", 3)
+    Path("pre.py").write_text(
+        "def preprocessing(record):\n    return {'keys': len(record), 'list': [1, 2]}\n"
+    )
+    done = command(
+        "reader", "--fin", shared / "samples" / name, "--preproc", "pre.py", "--nevts", 3
+    )
     assert done.stdout.startswith("3 events, 1 flat and 1 jagged branches, 3 values each")
 
 

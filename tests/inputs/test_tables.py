@@ -26,7 +26,11 @@ UNSCALED = {"scale": "none", "pad": math.nan, "identifiers": []}
 
 
 def write_avro(path, fields, rows, **options):
-    schema = {"type": "record", "name": "Event", "fields": [{"name": k, "type": v} for k, v in fields.items()]}
+    schema = {
+        "type": "record",
+        "name": "Event",
+        "fields": [{"name": k, "type": v} for k, v in fields.items()],
+    }
     with Path(path).open("wb") as file:
         fastavro.writer(file, schema, rows, **options)
     return path
@@ -34,8 +38,12 @@ def write_avro(path, fields, rows, **options):
 
 def as_number(value):
     if isinstance(value, datetime.datetime):
-        return (value.replace(tzinfo=value.tzinfo or UTC) - datetime.datetime(1970, 1, 1, tzinfo=UTC)).total_seconds()
-    return [as_number(item) for item in value] if isinstance(value, list) else value and float(value)
+        return (
+            value.replace(tzinfo=value.tzinfo or UTC) - datetime.datetime(1970, 1, 1, tzinfo=UTC)
+        ).total_seconds()
+    return (
+        [as_number(item) for item in value] if isinstance(value, list) else value and float(value)
+    )
 
 
 def at_path(value, keys):
@@ -48,7 +56,9 @@ def compare_with_rows(path, rows, **keys):
     """Checks every numeric column, and returns how many there are."""
     builder = build({"files": str(path)} | UNSCALED | keys)
     features = builder.specs.group().features
-    values = [[as_number(at_path(row, feature.name.split("."))) for feature in features] for row in rows]
+    values = [
+        [as_number(at_path(row, feature.name.split("."))) for feature in features] for row in rows
+    ]
     expected = plain.vector(values, [True] * len(rows), [("none", None)] * len(features), math.nan)
     plain.assert_group(in_file_order(builder), "features", expected)
     return len(features)
@@ -64,7 +74,9 @@ def test_parquet_samples(shared):
         table = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
         if "int96" in path.name:  # beyond the years that Python has
             rows = [{"a": value and value / 1e6} for value in table["a"].cast("int64").to_pylist()]
-        compared[path.stem] = compare_with_rows(path, rows if "int96" in path.name else table.to_pylist())
+        compared[path.stem] = compare_with_rows(
+            path, rows if "int96" in path.name else table.to_pylist()
+        )
     assert (len(compared), compared["alltypes_plain"], compared["nullable.impala"]) == (13, 9, 4)
 
 
@@ -101,7 +113,12 @@ def same_events():
     rows, lists = table.to_list(), {"type": "array", "items": "float"}
     write_root("e.root", {name: table[name] for name in table.fields}, cluster=700)
     ak.to_parquet(table, "e.parquet", row_group_size=450)
-    write_avro("e.avro", {"event": "long", "MET_pt": "float", "Jet_pt": lists, "Jet_eta": lists}, rows, codec="deflate")
+    write_avro(
+        "e.avro",
+        {"event": "long", "MET_pt": "float", "Jet_pt": lists, "Jet_eta": lists},
+        rows,
+        codec="deflate",
+    )
     Path("e.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
     Path("e.json.gz").write_bytes(gzip.compress(json.dumps(rows, indent=1).encode()))
     return ["e.root", "e.parquet", "e.avro", "e.jsonl", "e.json.gz"]
@@ -109,10 +126,22 @@ def same_events():
 
 @pytest.mark.parametrize("entries", [[0, None], [777, 2222]])
 def test_the_same_events_in_any_format_give_the_same_tensors(same_events, entries, monkeypatch):
-    for name in ("building.survey.CHUNK_BYTES", "readers.text.BLOCK_CHARACTERS", "readers.parquet._BATCH_BYTES"):
+    for name in (
+        "building.survey.CHUNK_BYTES",
+        "readers.text.BLOCK_CHARACTERS",
+        "readers.parquet._BATCH_BYTES",
+    ):
         monkeypatch.setattr(f"hep_datasets.{name}", 20_000)
-    inputs = {"jets": {"objects": ["log(Jet_pt)", "Jet_eta"], "scale": "standard"}, "event": {"vector": ["MET_pt"]}}
-    recipe = {"inputs": inputs, "entries": entries, "select": "MET_pt > 5", "splits": {"train": 0.5, "test": 0.5}}
+    inputs = {
+        "jets": {"objects": ["log(Jet_pt)", "Jet_eta"], "scale": "standard"},
+        "event": {"vector": ["MET_pt"]},
+    }
+    recipe = {
+        "inputs": inputs,
+        "entries": entries,
+        "select": "MET_pt > 5",
+        "splits": {"train": 0.5, "test": 0.5},
+    }
     first, *others = (stored(build(recipe, files=name)) for name in same_events)
     for found in others:
         assert_same(found | {"ids/event": found["ids/event"].astype("u8")}, first)
@@ -141,9 +170,15 @@ def test_parquet_types_and_the_pandas_index():
     }
     pq.write_table(pa.table(columns), "a.parquet")
     builder = build({"files": "a.parquet", "branches": "half", "observers": ["*", "kind"]})
-    found = {name[10:]: values.tolist() for name, values in in_file_order(builder).items() if "observers" in name}
+    found = {
+        name[10:]: values.tolist()
+        for name, values in in_file_order(builder).items()
+        if "observers" in name
+    }
     assert str(found.pop("clock") + found.pop("point.x")) == "[61.5, nan, 1.5, nan]"
-    assert [builder.info.features["observers"]["kind"].int2str(index) for index in found.pop("kind")] == ["b", "a"]
+    assert [
+        builder.info.features["observers"]["kind"].int2str(index) for index in found.pop("kind")
+    ] == ["b", "a"]
     assert found == {
         "unsigned": [2**64 - 1, 0],
         "half": [0.5, -2],
@@ -154,21 +189,30 @@ def test_parquet_types_and_the_pandas_index():
     }
     pd.DataFrame({"x": [1.0, 2.0]}, index=[70, 3]).to_parquet("b.parquet")
     builder = build(files="b.parquet")
-    assert (builder.specs.columns(), in_file_order(builder)["ids/__index_level_0__"].tolist()) == (["x"], [70, 3])
+    assert (builder.specs.columns(), in_file_order(builder)["ids/__index_level_0__"].tolist()) == (
+        ["x"],
+        [70, 3],
+    )
 
 
 def test_parquet_reads_only_what_is_needed_and_checks_schemas():
-    pq.write_table(pa.table({"x": np.arange(100.0), "y": np.arange(100.0)}), "a.parquet", row_group_size=50)
+    pq.write_table(
+        pa.table({"x": np.arange(100.0), "y": np.arange(100.0)}), "a.parquet", row_group_size=50
+    )
     metadata, data = pq.read_metadata("a.parquet"), bytearray(Path("a.parquet").read_bytes())
     for chunk in (metadata.row_group(0).column(0), metadata.row_group(1).column(1)):
         data[chunk.dictionary_page_offset : chunk.data_page_offset] = bytes(
             chunk.data_page_offset - chunk.dictionary_page_offset
         )
     Path("b.parquet").write_bytes(data)
-    found = in_file_order(build({"files": "b.parquet", "branches": "x", "entries": [60, 62]} | UNSCALED))
+    found = in_file_order(
+        build({"files": "b.parquet", "branches": "x", "entries": [60, 62]} | UNSCALED)
+    )
     assert found["inputs/features"].tolist() == [[60], [61]]
     pq.write_table(pa.table({"x": ["a"], "y": [1.0]}), "b.parquet")
-    with pytest.raises(hep_datasets.Error, match=r"'x' is text in .*b\.parquet, but float64 in .*a\.parquet"):
+    with pytest.raises(
+        hep_datasets.Error, match=r"'x' is text in .*b\.parquet, but float64 in .*a\.parquet"
+    ):
         build(files="*.parquet")
 
 
@@ -208,8 +252,16 @@ def test_avro_codecs_and_types(codec, caplog):
         }
         for i in range(300)
     ]
-    assert compare_with_rows(write_avro("a.avro", fields, rows, codec=codec, sync_interval=900), rows) == 7
-    for report in ("a map: tags", "several types: either", "a duration: span", "a recursive record: chain.to"):
+    assert (
+        compare_with_rows(write_avro("a.avro", fields, rows, codec=codec, sync_interval=900), rows)
+        == 7
+    )
+    for report in (
+        "a map: tags",
+        "several types: either",
+        "a duration: span",
+        "a recursive record: chain.to",
+    ):
         assert report in caplog.text
     found = in_file_order(build({"files": "a.avro", "identifiers": "big", "observers": "price"}))
     assert found["ids/big"].tolist() == [row["big"] for row in rows]
@@ -229,36 +281,68 @@ def test_avro_lists_of_any_length_and_in_several_blocks():
 
     def items(kind):
         encoded = b""
-        for count in rng.choice([1, 2, 8, 9, 16, 17, 63, 64, 65], rng.choice([0, 1, 1, 1, 2])).tolist():
+        for count in rng.choice(
+            [1, 2, 8, 9, 16, 17, 63, 64, 65], rng.choice([0, 1, 1, 1, 2])
+        ).tolist():
             data = numbers(kind, count)
-            encoded += (long(-count) + long(len(data)) if rng.random() < 0.2 else long(count)) + data
+            encoded += (
+                long(-count) + long(len(data)) if rng.random() < 0.2 else long(count)
+            ) + data
         return encoded + long(0)
 
     fields = {
-        name: kind for kind in kinds for name, kind in [(kind, kind), (f"{kind}s", {"type": "array", "items": kind})]
+        name: kind
+        for kind in kinds
+        for name, kind in [(kind, kind), (f"{kind}s", {"type": "array", "items": kind})]
     }
-    inner = {"type": "record", "name": "Inner", "fields": [{"name": k, "type": v} for k, v in fields.items()]}
-    with write_avro(Path("a.avro"), fields | {"inner": inner}, [], sync_marker=b"s" * 16).open("ab") as file:
+    inner = {
+        "type": "record",
+        "name": "Inner",
+        "fields": [{"name": k, "type": v} for k, v in fields.items()],
+    }
+    with write_avro(Path("a.avro"), fields | {"inner": inner}, [], sync_marker=b"s" * 16).open(
+        "ab"
+    ) as file:
         for rows in (3, 200, 1, 100):
-            data = b"".join(numbers(kind, 1) + items(kind) for _ in range(2 * rows) for kind in kinds)
+            data = b"".join(
+                numbers(kind, 1) + items(kind) for _ in range(2 * rows) for kind in kinds
+            )
             file.write(long(rows) + long(len(data)) + data + b"s" * 16)
     rows = list(fastavro.reader(io.BytesIO(Path("a.avro").read_bytes())))
     assert compare_with_rows("a.avro", rows) == 12
-    assert compare_with_rows("a.avro", rows, branches=["doubles", "inner.float", "inner.booleans"]) == 3
+    assert (
+        compare_with_rows("a.avro", rows, branches=["doubles", "inner.float", "inner.booleans"])
+        == 3
+    )
 
 
 def test_text_as_label_observer_and_feature():
-    columns = {"event": [0, 1, 2, 3], "kind": ["mu", "e", "mu", "tau"], "tags": [["b", "a"], [], ["a"], ["c"]]}
+    columns = {
+        "event": [0, 1, 2, 3],
+        "kind": ["mu", "e", "mu", "tau"],
+        "tags": [["b", "a"], [], ["a"], ["c"]],
+    }
     pq.write_table(pa.table(columns), "a.parquet")
     inputs = {"row": {"vector": ["kind", "tags"]}}
-    recipe = {"files": "a.parquet", "inputs": inputs, "pad": -1, "label": "kind", "observers": "kind"}
+    recipe = {
+        "files": "a.parquet",
+        "inputs": inputs,
+        "pad": -1,
+        "label": "kind",
+        "observers": "kind",
+    }
     builder = build(recipe | {"splits": {"train": "event < 3", "test": "event == 3"}})
     found = in_file_order(builder)
     assert builder.info.features["label"].names == list(builder.specs.classes) == ["e", "mu", "tau"]
     assert found["label"].tolist() == found["observers/kind"].tolist() == [1, 0, 1, 2]
     assert record_of(builder)["classes"]["train"] == {"e": 1, "mu": 2, "tau": 0}
-    assert [feature.vocabulary for feature in builder.specs.group().features] == [("e", "mu"), ("a", "b")]
+    assert [feature.vocabulary for feature in builder.specs.group().features] == [
+        ("e", "mu"),
+        ("a", "b"),
+    ]
     assert found["inputs/row"].tolist() == [[1, 1, 0], [0, -1, -1], [1, 0, -1], [-1, -1, -1]]
-    assert builder.specs.transform({"kind": ["mu"], "tags": [["b"]]})["row"].tolist() == [[1, 1, -1]]
+    assert builder.specs.transform({"kind": ["mu"], "tags": [["b"]]})["row"].tolist() == [
+        [1, 1, -1]
+    ]
     with pytest.raises(hep_datasets.Error, match=r"'tau' is not one of the classes.*entry 3"):
         build(recipe | {"classes": ["mu", "e"]})

@@ -29,18 +29,33 @@ SAME = {
     "a row of dashes": CLEAN.replace("q\n", "q\n-,-,-,-\n"),
     "dashes under the numbers": CLEAN.replace("q\n", "q\n,-,-,-\n"),
     "NA": CLEAN.replace(",,", ",NA,"),
-    "quoted": "\n".join(",".join(f'"{cell}"' for cell in line.split(";")) for line in GERMAN.split()),
+    "quoted": "\n".join(
+        ",".join(f'"{cell}"' for cell in line.split(";")) for line in GERMAN.split()
+    ),
     "line break in a cell": CLEAN.replace("e,2", '"e,\nor so",2'),
     "trailing delimiters": CLEAN.replace("\n", ",\n"),
     "trailing delimiters below the header": CLEAN.replace("1\n", "1,\n"),
     "signs": CLEAN.replace("-", "\u2212").replace(",1\n", ",+1\n"),
-    "row labels": ",kind,event,pt,q\n" + "".join(f"{i},{line}\n" for i, line in enumerate(CLEAN.split()[1:])),
+    "row labels": ",kind,event,pt,q\n"
+    + "".join(f"{i},{line}\n" for i, line in enumerate(CLEAN.split()[1:])),
 }
 SETTLED = {
-    "no header": (CLEAN.partition("\n")[2].encode(), "csv.columns", {"columns": ["kind", "event", "pt", "q"]}),
-    "Latin-1": (CLEAN.replace("mu", "µ").encode("latin-1"), "csv.encoding", {"encoding": "latin-1"}),
+    "no header": (
+        CLEAN.partition("\n")[2].encode(),
+        "csv.columns",
+        {"columns": ["kind", "event", "pt", "q"]},
+    ),
+    "Latin-1": (
+        CLEAN.replace("mu", "µ").encode("latin-1"),
+        "csv.encoding",
+        {"encoding": "latin-1"},
+    ),
     "UTF-16": (CLEAN.encode("utf-16"), "csv.encoding", {"encoding": "utf-16"}),
-    "spaces": (b"event pt q\n1 44.75 1\n2 NA -1\n3 -1234.5 1\n", "csv.delimiter", {"delimiter": " "}),
+    "spaces": (
+        b"event pt q\n1 44.75 1\n2 NA -1\n3 -1234.5 1\n",
+        "csv.delimiter",
+        {"delimiter": " "},
+    ),
 }
 
 
@@ -51,7 +66,10 @@ def read(name, data, **recipe):
 
 def test_csv_and_json_lines_of_the_same_events_agree(shared):
     recipe = {"label": "Type", "identifiers": ["Run", "Event"]}
-    csv, lines = (stored(build(recipe, files=str(shared / f"samples/text/dimuon.{kind}"))) for kind in ("csv", "jsonl"))
+    csv, lines = (
+        stored(build(recipe, files=str(shared / f"samples/text/dimuon.{kind}")))
+        for kind in ("csv", "jsonl")
+    )
     assert_same(csv, lines)
     assert csv["inputs/features"].shape == (40, 6)
 
@@ -61,7 +79,10 @@ def test_csv_and_json_lines_of_the_same_events_agree(shared):
 def test_csv_variants(form, block, monkeypatch):
     monkeypatch.setattr("hep_datasets.readers.text.BLOCK_CHARACTERS", block)
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", block)
-    for name, data in (("A.CSV", SAME[form].encode()), ("a.tsv.gz", gzip.compress(SAME[form].encode()))):
+    for name, data in (
+        ("A.CSV", SAME[form].encode()),
+        ("a.tsv.gz", gzip.compress(SAME[form].encode())),
+    ):
         found = read(name, data)
         np.testing.assert_array_equal(found["inputs/features"], EXPECTED)
         assert found["ids/event"].tolist() == [1, 2, 3]
@@ -87,12 +108,16 @@ def test_a_header_of_column_numbers():
     for csv in ({}, {"columns": ["a", "b"]}):
         with pytest.raises(hep_datasets.Error, match=r"list its own cells in csv\.columns"):
             read("a.csv", data, csv=csv)
-    assert read("a.csv", data, csv={"columns": ["0", "1"]})["inputs/features"].tolist() == [[5.5, 6.5]]
+    assert read("a.csv", data, csv={"columns": ["0", "1"]})["inputs/features"].tolist() == [
+        [5.5, 6.5]
+    ]
 
 
 def test_a_dash_is_a_word_among_words():
     found = read("a.csv", "q,pt\n+,1\n-,-\nNA,3\nNone,4\n", branches=["q", "pt"], clip=1)
-    np.testing.assert_array_equal(found["inputs/features"], [[1, 0], [math.nan, 1], [1, math.nan], [1, 2]])
+    np.testing.assert_array_equal(
+        found["inputs/features"], [[1, 0], [math.nan, 1], [1, math.nan], [1, 2]]
+    )
 
 
 @pytest.mark.parametrize("block", [5, 4_000_000])
@@ -148,7 +173,9 @@ def test_late_floats_large_integers_booleans_and_times(name, monkeypatch):
         (2**64 - 1, 0.5, "true", '"1970-01-01T02:00:01.5+02:00"')
     ]
     form = "{},{},{},{}\n" if name == "a.csv" else '{{"event": {}, "x": {}, "ok": {}, "at": {}}}\n'
-    found = read(name, "event,x,ok,at\n" * (name == "a.csv") + "".join(form.format(*row) for row in rows))
+    found = read(
+        name, "event,x,ok,at\n" * (name == "a.csv") + "".join(form.format(*row) for row in rows)
+    )
     assert found["ids/event"].tolist() == [row[0] for row in rows]
     assert found["inputs/features"][-2:].tolist() == [[86_400, 0, 1999], [1.5, 1, 0.5]]
 

@@ -25,14 +25,25 @@ def figures(text):
     return int(events.replace(",", "")), float(size) * UNITS[unit], float(padding) / 100
 
 
-@pytest.mark.parametrize(("file_format", "storage"), [("tfrecord", "ragged"), ("parquet", "padded")])
-def test_the_estimate_is_near_the_build_when_the_cut_favours_the_end_of_each_file(file_format, storage):
+@pytest.mark.parametrize(
+    ("file_format", "storage"), [("tfrecord", "ragged"), ("parquet", "padded")]
+)
+def test_the_estimate_is_near_the_build_when_the_cut_favours_the_end_of_each_file(
+    file_format, storage
+):
     sizes = {"big": 100_000, "small": 30_000}
     for seed, (name, size) in enumerate(sizes.items()):
         events = toy_events(size, seed, first=seed * 10**6)
-        write_root(f"{name}.root", events | {"MET_pt": np.sort(events["MET_pt"])}, cluster=5000, compression=None)
+        write_root(
+            f"{name}.root",
+            events | {"MET_pt": np.sort(events["MET_pt"])},
+            cluster=5000,
+            compression=None,
+        )
     recipe = {
-        "samples": {name: {"files": f"{name}.root", "label": name, "cross_section": 2} for name in sizes},
+        "samples": {
+            name: {"files": f"{name}.root", "label": name, "cross_section": 2} for name in sizes
+        },
         "select": ["MET_pt > 40"],
         "inputs": {"jets": {"objects": ["Jet_pt", "Jet_eta"], "length": "p90", "scale": "robust"}},
         "splits": {"train": 0.8, "test": 0.2},
@@ -45,7 +56,9 @@ def test_the_estimate_is_near_the_build_when_the_cut_favours_the_end_of_each_fil
     columns = stored(builder)
     events, nbytes, padding = figures(text)
     assert events == pytest.approx(len(columns["label"]), rel=0.03)
-    assert nbytes == pytest.approx(sum(split.num_bytes for split in builder.info.splits.values()), rel=0.1)
+    assert nbytes == pytest.approx(
+        sum(split.num_bytes for split in builder.info.splits.values()), rel=0.1
+    )
     assert padding == pytest.approx(1 - columns["inputs/jets_mask"].mean(), abs=0.01)
     assert str(list(columns["inputs/jets"].shape[1:])) in text
 

@@ -14,9 +14,13 @@ EVENTS = 4000
 def found_in(columns, **recipe):
     """The report's findings, as text by kind and feature."""
     splits = {"train": "event % 4 > 0", "test": "event % 4 == 0"}
-    build({"files": write_root("a.root", columns), "label": "y", "splits": splits} | recipe, workers=1)
+    build(
+        {"files": write_root("a.root", columns), "label": "y", "splits": splits} | recipe, workers=1
+    )
     assert command("report", "a").returncode == 0
-    sections = re.findall(r'data-kind="(\w+)"(.*?)</details>', Path("report.html").read_text(), re.DOTALL)
+    sections = re.findall(
+        r'data-kind="(\w+)"(.*?)</details>', Path("report.html").read_text(), re.DOTALL
+    )
     return {
         (kind, html.unescape(name)): text
         for kind, section in sections
@@ -39,7 +43,9 @@ def clean_events(events=EVENTS):
     }
 
 
-@pytest.mark.parametrize(("scale", "events"), [("minmax", EVENTS), ("standard", 200), ("robust", EVENTS)])
+@pytest.mark.parametrize(
+    ("scale", "events"), [("minmax", EVENTS), ("standard", 200), ("robust", EVENTS)]
+)
 def test_clean_data_has_no_findings(scale, events):
     assert found_in(clean_events(events), scale=scale) == {}
     assert "<b>None.</b>" in Path("report.html").read_text()
@@ -56,7 +62,9 @@ def test_each_planted_fault_is_found_and_nothing_else(scale):
         "gappy": np.where(index % 10 == 1, np.nan, rng.normal(size=EVENTS)),
         "marked": np.where(index % 25 == 1, -999, rng.exponential(300, EVENTS)).astype("f4"),
         "mostly_marked": np.where(index % 25 == 1, rng.normal(size=EVENTS), -999),
-        "twice_marked": np.select([index % 25 == 1, index % 25 == 2], [-10, -1], rng.random(EVENTS)),
+        "twice_marked": np.select(
+            [index % 25 == 1, index % 25 == 2], [-10, -1], rng.random(EVENTS)
+        ),
         "spiked": np.where(index == 1, 123456.7, rng.normal(size=EVENTS)),
         "leak": rng.normal(10 * (y == 2), 1),
         "leak_in_the_middle": rng.normal(np.where(y == 1, 0, rng.choice([-10, 10], EVENTS)), 1),
@@ -84,7 +92,11 @@ def test_each_planted_fault_is_found_and_nothing_else(scale):
 
 def test_a_sentinel_in_objects_becomes_missing_once_it_is_declared():
     columns = clean_events()
-    columns["Jet"] = ak.with_field(columns["Jet"], ak.where(columns["Jet"].eta > 2, -999, columns["Jet"].mass), "mass")
+    columns["Jet"] = ak.with_field(
+        columns["Jet"], ak.where(columns["Jet"].eta > 2, -999, columns["Jet"].mass), "mass"
+    )
     inputs = {"jets": {"objects": ["Jet_pt", "Jet_mass"], "length": 6}}
     assert found_in(columns, inputs=inputs).keys() == {("sentinel", "Jet_mass")}
-    assert found_in(columns, inputs=inputs, missing=-999, fill=-9).keys() == {("missing", "Jet_mass")}
+    assert found_in(columns, inputs=inputs, missing=-999, fill=-9).keys() == {
+        ("missing", "Jet_mass")
+    }

@@ -19,13 +19,27 @@ def starter_build(path, *flags):
 @pytest.mark.parametrize(
     ("name", "tree", "group", "branch", "truth"),
     [
-        ("nanoAOD_2015_CMS_Open_Data_ttbar", "Events", "Jet", "Jet_pt", ["GenPart", "LHE", "genWeight", "Flavour"]),
+        (
+            "nanoAOD_2015_CMS_Open_Data_ttbar",
+            "Events",
+            "Jet",
+            "Jet_pt",
+            ["GenPart", "LHE", "genWeight", "Flavour"],
+        ),
         ("uproot-issue513", "Delphes", "Jet", "Jet.PT", ["Particle", "GenJet", "Flavor", "Event."]),
-        ("uproot-issue-951", "CollectionTree", "AnalysisJets", "AnalysisJetsAuxDyn.pt", ["ruth", "Born", "mcChannel"]),
+        (
+            "uproot-issue-951",
+            "CollectionTree",
+            "AnalysisJets",
+            "AnalysisJetsAuxDyn.pt",
+            ["ruth", "Born", "mcChannel"],
+        ),
         ("uproot-HZZ", "events", "Muon", "Muon_Px", ["MC", "EventWeight"]),
     ],
 )
-def test_the_recipe_builds_with_collections_and_without_truth(shared, name, tree, group, branch, truth):
+def test_the_recipe_builds_with_collections_and_without_truth(
+    shared, name, tree, group, branch, truth
+):
     path = shared / f"samples/root/{name}.root"
     builder = starter_build(path)
     specs, columns = builder.specs, in_file_order(builder)
@@ -33,11 +47,15 @@ def test_the_recipe_builds_with_collections_and_without_truth(shared, name, tree
     features = [feature.name for own in specs.groups for feature in own.features]
     assert not [feature for feature in features if any(word in feature for word in truth)]
 
-    values = specs.inverse({key: columns[f"inputs/{key}"] for key in (group, f"{group}_mask")})[group]
+    values = specs.inverse({key: columns[f"inputs/{key}"] for key in (group, f"{group}_mask")})[
+        group
+    ]
     expected = uproot.open(path)[tree][branch].array()
     expected = ak.sort(expected, ascending=False) if specs.group(group).sort_by else expected
     found = values[..., specs.columns(group).index(branch)][columns[f"inputs/{group}_mask"]]
-    np.testing.assert_allclose(found, ak.flatten(expected[:, : values.shape[1]]), rtol=1e-4, atol=1e-3)
+    np.testing.assert_allclose(
+        found, ak.flatten(expected[:, : values.shape[1]]), rtol=1e-4, atol=1e-3
+    )
 
 
 @pytest.mark.parametrize("name", ["text/dimuon.csv", "text/dimuon.jsonl", "avro/list_columns.avro"])
@@ -46,12 +64,28 @@ def test_other_formats(shared, name):
 
 
 def test_odd_names_stay_names():
-    names = ["a: b", "#x", 'q"\\', "null", "1e3", "*", "a, b]", "new\nline: 1", "é\x1b[0m\U0001f600", "{{x}}"]
+    names = [
+        "a: b",
+        "#x",
+        'q"\\',
+        "null",
+        "1e3",
+        "*",
+        "a, b]",
+        "new\nline: 1",
+        "é\x1b[0m\U0001f600",
+        "{{x}}",
+    ]
     lists = {"bad_mask": [[1.0], [2.0, 3.0], []], "event\n.x": [[1.0, 2.0], [], [3.0]]}
-    columns = {name: np.arange(3.0) for name in names} | lists | {"text\nselect: 0": ["a", "b", "c"]}
+    columns = (
+        {name: np.arange(3.0) for name in names} | lists | {"text\nselect: 0": ["a", "b", "c"]}
+    )
     pq.write_table(pa.table(columns), Path("odd: [name].parquet").absolute())
     specs = starter_build("odd: [name].parquet").specs
-    assert {feature.name for group in specs.groups for feature in group.features} == {*names, *lists}
+    assert {feature.name for group in specs.groups for feature in group.features} == {
+        *names,
+        *lists,
+    }
     assert not specs.select
     assert "\x1b" not in Path("starter.yaml").read_text()
 
@@ -59,11 +93,23 @@ def test_odd_names_stay_names():
 def test_lists_go_together_by_their_lengths():
     events = toy_events(200)
     jets, muons = events["Jet"], events["Muon"]
-    columns = {"run": events["run"], "jetPt": jets.pt, "jetEta": jets.eta, "x_jet": jets.phi, "x_muon": muons.pt}
+    columns = {
+        "run": events["run"],
+        "jetPt": jets.pt,
+        "jetEta": jets.eta,
+        "x_jet": jets.phi,
+        "x_muon": muons.pt,
+    }
     builder = starter_build(write_root("a.root", columns))
-    groups = [[feature.name for feature in group.features] for group in builder.specs.groups if group.kind == "objects"]
+    groups = [
+        [feature.name for feature in group.features]
+        for group in builder.specs.groups
+        if group.kind == "objects"
+    ]
     assert sorted(groups) == [["jetPt", "jetEta"], ["x_jet"], ["x_muon"]]
-    assert len(builder.info.splits) == 3  # one run number alone would have put all events in one split
+    assert (
+        len(builder.info.splits) == 3
+    )  # one run number alone would have put all events in one split
 
 
 def test_an_existing_file_is_kept():
@@ -75,7 +121,9 @@ def test_an_existing_file_is_kept():
     assert "objects: [Jet_pt," in command("init", "a.root").stdout
 
 
-@pytest.mark.parametrize(("name", "message"), [("uproot-empty", "no entries"), ("uproot-histograms", "no tree")])
+@pytest.mark.parametrize(
+    ("name", "message"), [("uproot-empty", "no entries"), ("uproot-histograms", "no tree")]
+)
 def test_a_file_with_nothing_to_use(shared, name, message):
     done = command("init", shared / f"samples/root/{name}.root", "-o", "new.yaml")
     assert done.returncode == 1

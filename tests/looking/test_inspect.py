@@ -18,7 +18,11 @@ def inspected(*arguments):
 
 
 def branches_of(*arguments):
-    return {branch["name"]: branch for tree in inspected(*arguments)["trees"] for branch in tree["branches"]}
+    return {
+        branch["name"]: branch
+        for tree in inspected(*arguments)["trees"]
+        for branch in tree["branches"]
+    }
 
 
 def test_branches_agree_with_uproot(shared):
@@ -36,22 +40,30 @@ def test_branches_agree_with_uproot(shared):
 def test_every_tree_is_shown_and_unusable_branches_say_why(shared):
     path = shared / "samples/root/uproot-issue-951.root"
     file, trees = uproot.open(path), inspected(path)["trees"]
-    expected = {name: file[name].num_entries for name in file.keys(filter_classname="TTree", cycle=False)}
+    expected = {
+        name: file[name].num_entries for name in file.keys(filter_classname="TTree", cycle=False)
+    }
     assert {tree["name"]: tree["entries"] for tree in trees} == expected
     unusable = [branch for tree in trees for branch in tree["branches"] if not branch["usable"]]
     assert unusable
     assert all(branch["note"] for branch in unusable)
-    assert [tree["name"] for tree in inspected(path, "--tree", "CollectionTree")["trees"]] == ["CollectionTree"]
+    assert [tree["name"] for tree in inspected(path, "--tree", "CollectionTree")["trees"]] == [
+        "CollectionTree"
+    ]
 
 
 def test_a_wide_tree_takes_a_line_per_collection_until_a_pattern_is_given():
-    columns = {f"Part{group}_x{index}": np.zeros(2, "f4") for group in range(30) for index in range(50)}
+    columns = {
+        f"Part{group}_x{index}": np.zeros(2, "f4") for group in range(30) for index in range(50)
+    }
     pq.write_table(pa.table(columns), "wide.parquet")
     lines = command("inspect", "wide.parquet").stdout.splitlines()
     assert len(lines) < 40
     assert max(map(len, lines[1:])) <= 120
     assert len(branches_of("wide.parquet")) == 1500
-    assert list(branches_of("wide.parquet", "Part7_x4?")) == [f"Part7_x4{digit}" for digit in range(10)]
+    assert list(branches_of("wide.parquet", "Part7_x4?")) == [
+        f"Part7_x4{digit}" for digit in range(10)
+    ]
     assert command("inspect", "wide.parquet", "Part7").stdout.count("float32") == 50
 
 

@@ -10,14 +10,23 @@ import uproot
 from support import build, command
 
 pytestmark = pytest.mark.browser
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-quic",
+]
 
 
 @pytest.fixture(scope="module")
 def browser():
     from playwright.sync_api import sync_playwright
 
-    program = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    program = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
     assert program, "these tests need Chromium on PATH"
     with sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program, args=QUIET)
@@ -26,7 +35,11 @@ def browser():
 @pytest.fixture
 def open_report(browser):
     """Afterwards, checks that the page raised no error, opened no dialog and asked for nothing but itself."""
-    page, trouble, address = browser.new_page(offline=True), [], Path("report.html").absolute().as_uri()
+    page, trouble, address = (
+        browser.new_page(offline=True),
+        [],
+        Path("report.html").absolute().as_uri(),
+    )
     page.on("pageerror", lambda error: trouble.append(error))
     page.on("console", lambda message: trouble.append(message.text))
     page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
@@ -67,7 +80,10 @@ def test_the_demo_is_drawn_and_fits(open_report, width):
 
 def test_all_of_nanoaod_is_small_and_searchable(open_report, shared):
     path = shared / "samples/root/nanoAOD_2015_CMS_Open_Data_ttbar.root"
-    page, names = open_report(build({"files": str(path), "identifiers": []})), uproot.open(path)["Events"].keys()
+    page, names = (
+        open_report(build({"files": str(path), "identifiers": []})),
+        uproot.open(path)["Events"].keys(),
+    )
     assert Path("report.html").stat().st_size < 10_000_000
     assert page.locator("#matches").inner_text() == "947 of 947"
     page.fill("#search", "tau_*ISO")
@@ -85,7 +101,9 @@ def test_all_of_nanoaod_is_small_and_searchable(open_report, shared):
 def test_markup_in_names_stays_text(open_report):
     branch, word = '</script><img src=x onerror="alert(1)">\x1b[31m', "</script><b>"
     classes = ["<script>alert(2)</script>", "{{ 7 * 7 }} &amp; <i>"]
-    pq.write_table(pa.table({branch: np.ones(60), "text": [word] * 60, "y": classes * 30}), "odd.parquet")
+    pq.write_table(
+        pa.table({branch: np.ones(60), "text": [word] * 60, "y": classes * 30}), "odd.parquet"
+    )
     inputs = {"g": {"vector": [branch, "text"]}}
     page = open_report(build({"files": "odd.parquet", "label": "y", "inputs": inputs}), 360)
     assert page.locator("#legend > span").all_inner_texts() == classes

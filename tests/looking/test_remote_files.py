@@ -9,7 +9,13 @@ from support import command
 
 
 @pytest.mark.parametrize(
-    "name", ["root/uproot-HZZ.root", "parquet/alltypes_plain.parquet", "text/dimuon.csv", "avro/weather.avro"]
+    "name",
+    [
+        "root/uproot-HZZ.root",
+        "parquet/alltypes_plain.parquet",
+        "text/dimuon.csv",
+        "avro/weather.avro",
+    ],
 )
 def test_a_url_looks_like_the_local_file_and_keeps_its_secrets(shared, tmp_path, monkeypatch, name):
     monkeypatch.setenv("no_proxy", "127.0.0.1")

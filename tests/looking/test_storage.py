@@ -34,7 +34,10 @@ def storage_of(*arguments):
     done = command("inspect", *arguments, "--storage", "--json")
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
-    assert all(type(found[key]) is int for key in ("entries", "columns", "pages", "clusters", "bytes_on_storage"))
+    assert all(
+        type(found[key]) is int
+        for key in ("entries", "columns", "pages", "clusters", "bytes_on_storage")
+    )
     return found
 
 
@@ -46,7 +49,9 @@ def assert_as_printed(found, printed):
         assert f"{found[ROOT_TITLES[title]]:.{len(number.partition('.')[2])}f}" == number, title
 
 
-@pytest.mark.parametrize("stem", ["Run2012BC_DoubleMuParked_Muons_1000evts", "test_multiple_cluster_groups"])
+@pytest.mark.parametrize(
+    "stem", ["Run2012BC_DoubleMuParked_Muons_1000evts", "test_multiple_cluster_groups"]
+)
 def test_an_rntuple_has_the_figures_that_root_prints(shared, stem):
     path = shared / f"samples/root/{stem}_rntuple_v1-0-0-0.root"
     found = storage_of(path)
@@ -54,20 +59,30 @@ def test_an_rntuple_has_the_figures_that_root_prints(shared, stem):
     totals, clusters, columns = re.split(r"C\w+ DETAILS", report)
     assert re.search(rf"NTUPLE: +{found['name']}\nCompression: {found['compression']}\n", totals)
     assert_as_printed(found, totals)
-    for cluster, printed in zip(found["cluster_details"], clusters.split("Entry range:")[1:], strict=True):
+    for cluster, printed in zip(
+        found["cluster_details"], clusters.split("Entry range:")[1:], strict=True
+    ):
         first, entries = cluster["first_entry"], cluster["entries"]
         assert printed.split()[:3] == [f"[{first}..{first + entries - 1}]", "--", str(entries)]
         assert_as_printed(cluster, printed)
-    for column, printed in zip(found["column_details"], columns.lstrip("-\n").split("." * 60)[:-1], strict=True):
-        assert "".join(printed.split()).startswith("{name}[#{index}]--{type}{{id:{id}}}".format(**column))
+    for column, printed in zip(
+        found["column_details"], columns.lstrip("-\n").split("." * 60)[:-1], strict=True
+    ):
+        assert "".join(printed.split()).startswith(
+            "{name}[#{index}]--{type}{{id:{id}}}".format(**column)
+        )
         assert_as_printed(column, printed)
     text = command("inspect", path, "--storage").stdout
-    assert all(f"{item['bytes_on_storage']:,} B" in text for item in [found, *found["column_details"]])
+    assert all(
+        f"{item['bytes_on_storage']:,} B" in text for item in [found, *found["column_details"]]
+    )
 
 
 def test_columns_added_while_writing_count_as_root_counts_them(shared):
     found = storage_of(shared / "samples/root/test_extension_columns_rntuple_v1-0-0-0.root")
-    assert_as_printed(found, "  # Pages: 18\n  Size on storage: 5792 B\n  Compression rate: 1.93")  # from ROOT 6.40
+    assert_as_printed(
+        found, "  # Pages: 18\n  Size on storage: 5792 B\n  Compression rate: 1.93"
+    )  # from ROOT 6.40
 
 
 def test_a_ttree_shows_its_baskets():
@@ -75,11 +90,15 @@ def test_a_ttree_shows_its_baskets():
     found = storage_of("a.root")
     assert [cluster["entries"] for cluster in found["cluster_details"]] == [100, 100, 50]
     for index, cluster in enumerate(found["cluster_details"]):
-        assert cluster["bytes_on_storage"] == sum(branch.basket_key(index).fNbytes for branch in tree.branches)
+        assert cluster["bytes_on_storage"] == sum(
+            branch.basket_key(index).fNbytes for branch in tree.branches
+        )
     assert {c["name"]: (c["pages"], c["bytes_on_storage"]) for c in found["column_details"]} == {
         branch.name: (3, branch.compressed_bytes) for branch in tree.branches
     }
-    assert [column["name"] for column in storage_of("a.root", "MET*")["column_details"]] == ["MET_pt"]
+    assert [column["name"] for column in storage_of("a.root", "MET*")["column_details"]] == [
+        "MET_pt"
+    ]
 
 
 @pytest.mark.stress
@@ -87,7 +106,9 @@ def test_every_public_root_file_adds_up(shared):
     for path in sorted((shared / "samples/root").glob("*.root")):
         if path.name != "uproot-histograms.root":
             found = storage_of(path)
-            assert sum(cluster["entries"] for cluster in found["cluster_details"]) == found["entries"], path
+            assert (
+                sum(cluster["entries"] for cluster in found["cluster_details"]) == found["entries"]
+            ), path
             for details in ("cluster_details", "column_details"):
                 assert sum(item["pages"] for item in found[details]) == found["pages"], path
 
@@ -96,9 +117,18 @@ def test_parquet_shows_row_groups_and_column_chunks():
     table = pa.table({"x": np.arange(250.0), "v": [[1, 2]] * 250})
     pq.write_table(table, "a.parquet", row_group_size=100, compression="zstd")
     found = storage_of("a.parquet")
-    assert [found[key] for key in ("entries", "columns", "pages", "clusters", "compression")] == [250, 2, 6, 3, "zstd"]
+    assert [found[key] for key in ("entries", "columns", "pages", "clusters", "compression")] == [
+        250,
+        2,
+        6,
+        3,
+        "zstd",
+    ]
     assert [column["elements"] for column in found["column_details"]] == [250, 500]
-    assert found["header_bytes"] + found["bytes_on_storage"] + found["footer_bytes"] == Path("a.parquet").stat().st_size
+    assert (
+        found["header_bytes"] + found["bytes_on_storage"] + found["footer_bytes"]
+        == Path("a.parquet").stat().st_size
+    )
 
 
 def test_avro_shows_blocks():
@@ -115,22 +145,36 @@ def test_avro_shows_blocks():
 def test_text_is_one_page(shared):
     path = shared / "samples/text/dimuon.csv"
     found = storage_of(path)
-    assert (found["entries"], found["pages"], found["bytes_on_storage"]) == (40, 1, path.stat().st_size)
+    assert (found["entries"], found["pages"], found["bytes_on_storage"]) == (
+        40,
+        1,
+        path.stat().st_size,
+    )
 
 
 def test_riegeli_files_from_elsewhere(shared):
-    counts = {path.name: storage_of(path)["entries"] for path in (shared / "samples/riegeli").glob("*.riegeli")}
+    counts = {
+        path.name: storage_of(path)["entries"]
+        for path in (shared / "samples/riegeli").glob("*.riegeli")
+    }
     assert (counts["empty.riegeli"], counts["three_strings_uncompressed.riegeli"]) == (0, 3)
-    assert storage_of(shared / "samples/riegeli/multi_records_brotli.riegeli")["compression"] == "brotli"
+    assert (
+        storage_of(shared / "samples/riegeli/multi_records_brotli.riegeli")["compression"]
+        == "brotli"
+    )
 
 
 @pytest.mark.parametrize("file_format", FORMATS)
 def test_a_dataset_is_the_sum_of_its_shards(file_format):
-    builder = build(files=write_root("a.root", toy_events(600)), file_format=file_format, shard_size="100kB")
+    builder = build(
+        files=write_root("a.root", toy_events(600)), file_format=file_format, shard_size="100kB"
+    )
     shards = builder.info.splits["train"]
     found = storage_of("a")
     assert len(shards.shard_lengths) > 1
     assert [shard["entries"] for shard in found["shard_details"]] == shards.shard_lengths
-    assert found["bytes_on_storage"] == sum(storage_of(path)["bytes_on_storage"] for path in shards.filepaths)
+    assert found["bytes_on_storage"] == sum(
+        storage_of(path)["bytes_on_storage"] for path in shards.filepaths
+    )
     accounted = found["header_bytes"] + found["bytes_on_storage"] + found["footer_bytes"]
     assert 0.7 * shards.num_bytes < accounted <= shards.num_bytes

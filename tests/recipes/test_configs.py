@@ -12,7 +12,16 @@ import pytest
 import uproot
 
 import plain
-from support import PROJECT, build, events_in, in_file_order, in_train, origins, record_of, write_root
+from support import (
+    PROJECT,
+    build,
+    events_in,
+    in_file_order,
+    in_train,
+    origins,
+    record_of,
+    write_root,
+)
 
 NANOAOD = "samples/root/nanoAOD_2015_CMS_Open_Data_ttbar.root"
 STANDARD, NONE = ("standard", None), ("none", None)
@@ -28,7 +37,9 @@ def by_pt(*columns):
 
 def test_each_config_has_a_test_and_the_schema_is_valid():
     assert all(f"test_{path.stem}" in globals() for path in (PROJECT / "configs").glob("*.yaml"))
-    jsonschema.Draft202012Validator.check_schema(json.loads((PROJECT / "hep_datasets/recipe/schema.json").read_text()))
+    jsonschema.Draft202012Validator.check_schema(
+        json.loads((PROJECT / "hep_datasets/recipe/schema.json").read_text())
+    )
 
 
 def test_demo():
@@ -36,14 +47,20 @@ def test_demo():
     events = [event for file in record_of(builder)["files"] for event in events_in(file["path"])]
     found, train = in_file_order(builder), in_train(builder)
     assert found["label"].tolist() == [1] * 10_000 + [0] * 10_000
-    assert {name: round(split.num_examples / 2000) for name, split in builder.info.splits.items()} == {
+    assert {
+        name: round(split.num_examples / 2000) for name, split in builder.info.splits.items()
+    } == {
         "train": 8,
         "validation": 1,
         "test": 1,
     }
-    rows = [[math.log(e.MET_pt), sum(pt for pt in e.Jet_pt if pt > 30), e.nJet, e.nMuon] for e in events]
+    rows = [
+        [math.log(e.MET_pt), sum(pt for pt in e.Jet_pt if pt > 30), e.nJet, e.nMuon] for e in events
+    ]
     plain.assert_group(found, "event", plain.vector(rows, train, [STANDARD] * 4))
-    jets = [by_pt(map(math.log, e.Jet_pt), e.Jet_eta, e.Jet_phi, e.Jet_mass, e.Jet_btag) for e in events]
+    jets = [
+        by_pt(map(math.log, e.Jet_pt), e.Jet_eta, e.Jet_phi, e.Jet_mass, e.Jet_btag) for e in events
+    ]
     plain.assert_group(found, "jets", plain.objects(jets, train, [STANDARD] * 4 + [NONE], 8))
     muons = [by_pt(map(math.log, e.Muon_pt), e.Muon_eta, e.Muon_phi, e.Muon_charge) for e in events]
     plain.assert_group(found, "muons", plain.objects(muons, train, [STANDARD] * 3 + [NONE], 4))
@@ -55,7 +72,11 @@ def test_nanoaod_all(shared):
     names = sorted(events[0].keys() - {"run", "luminosityBlock", "event"})
     names.sort(key=lambda name: isinstance(events[0][name], list))
     rows = [[event[name] for name in names] for event in events]
-    plain.assert_group(in_file_order(builder), "features", plain.vector(rows, [True] * 200, [("minmax", None)] * 944))
+    plain.assert_group(
+        in_file_order(builder),
+        "features",
+        plain.vector(rows, [True] * 200, [("minmax", None)] * 944),
+    )
 
 
 def test_nanoaod_classifier(shared):
@@ -66,8 +87,14 @@ def test_nanoaod_classifier(shared):
     for e in everything:
         jets = by_pt(e.Jet_pt, e.Jet_eta, e.Jet_phi, e.Jet_btagCSVV2)
         e.jets = [jet for jet in jets if jet[0] > 30 and abs(jet[1]) < 2.4]
-    entries = [i for i, e in enumerate(everything) if e.nMuon + e.nElectron >= 1 and len(e.jets) >= 2]
-    events, found, train = [everything[i] for i in entries] * 2, in_file_order(builder), in_train(builder)
+    entries = [
+        i for i, e in enumerate(everything) if e.nMuon + e.nElectron >= 1 and len(e.jets) >= 2
+    ]
+    events, found, train = (
+        [everything[i] for i in entries] * 2,
+        in_file_order(builder),
+        in_train(builder),
+    )
     assert origins(found) == [(file, entry) for file in (0, 1) for entry in entries]
 
     def row(e):
@@ -83,28 +110,52 @@ def test_nanoaod_classifier(shared):
 
     scaled, unscaled = ("standard", (-5, 5)), ("none", (-5, 5))
     plain.assert_group(found, "event", plain.vector([row(e) for e in events], train, [scaled] * 5))
-    jets = [[(math.log(pt), eta, phi, None if tag == -10 else tag) for pt, eta, phi, tag in e.jets] for e in events]
+    jets = [
+        [(math.log(pt), eta, phi, None if tag == -10 else tag) for pt, eta, phi, tag in e.jets]
+        for e in events
+    ]
     plain.assert_group(found, "jets", plain.objects(jets, train, [scaled] * 3 + [unscaled], 6))
     muons = [by_pt(map(math.log, e.Muon_pt), e.Muon_eta, e.Muon_phi, e.Muon_charge) for e in events]
     plain.assert_group(found, "muons", plain.objects(muons, train, [scaled] * 3 + [unscaled], 2))
     file = uproot.open(shared / NANOAOD)
-    total = sum(file["Runs"]["genEventSumw"].array()) if "Runs" in file else sum(e.genWeight for e in everything)
-    weights = [section * 59800 * everything[i].genWeight / total for section in (831.8, 6077) for i in entries]
+    total = (
+        sum(file["Runs"]["genEventSumw"].array())
+        if "Runs" in file
+        else sum(e.genWeight for e in everything)
+    )
+    weights = [
+        section * 59800 * everything[i].genWeight / total
+        for section in (831.8, 6077)
+        for i in entries
+    ]
     np.testing.assert_allclose(found["weight"], weights, rtol=1e-6)
     assert found["label"].tolist() == [1] * len(entries) + [0] * len(entries)
 
 
 def test_jetclass_tagger():
     classes = [f"label_{name}" for name in "QCD Hbb Hcc Hgg H4q Hqql Zqq Wqq Tbqq Tbl".split()]
-    kinds = sorted(f"part_is{name}" for name in "ChargedHadron NeutralHadron Photon Electron Muon".split())
+    kinds = sorted(
+        f"part_is{name}" for name in "ChargedHadron NeutralHadron Photon Electron Muon".split()
+    )
     rng, events = np.random.default_rng(0), []
     for folder in ("train", "val", "test"):
         counts, labels = rng.integers(1, 150, 40), rng.integers(10, size=40)
-        fields = {name: rng.normal(size=counts.sum()) for name in "px py deta dphi d0val dzval d0err dzerr".split()}
-        fields |= {"energy": rng.exponential(9, counts.sum()), "charge": rng.integers(-1, 2, counts.sum())}
+        fields = {
+            name: rng.normal(size=counts.sum())
+            for name in "px py deta dphi d0val dzval d0err dzerr".split()
+        }
+        fields |= {
+            "energy": rng.exponential(9, counts.sum()),
+            "charge": rng.integers(-1, 2, counts.sum()),
+        }
         fields |= {name.removeprefix("part_"): rng.integers(2, size=counts.sum()) for name in kinds}
-        columns = {f"part_{name}": ak.unflatten(values.astype("f4"), counts) for name, values in fields.items()}
-        columns |= {f"jet_{name}": rng.uniform(1, 900, 40).astype("f4") for name in ("pt", "eta", "energy")}
+        columns = {
+            f"part_{name}": ak.unflatten(values.astype("f4"), counts)
+            for name, values in fields.items()
+        }
+        columns |= {
+            f"jet_{name}": rng.uniform(1, 900, 40).astype("f4") for name in ("pt", "eta", "energy")
+        }
         columns |= {name: labels == index for index, name in enumerate(classes)}
         events += events_in(write_root(f"jetclass/{folder}/jets.root", columns, "tree"), "tree")
 
@@ -112,30 +163,54 @@ def test_jetclass_tagger():
         pt, energy = math.hypot(e.part_px[i], e.part_py[i]), e.part_energy[i]
         logs = [math.log(value) for value in (pt, energy, pt / e.jet_pt, energy / e.jet_energy)]
         angles = [math.hypot(e.part_deta[i], e.part_dphi[i]), e.part_deta[i], e.part_dphi[i]]
-        impact = [math.tanh(e.part_d0val[i]), math.tanh(e.part_dzval[i]), e.part_d0err[i], e.part_dzerr[i]]
+        impact = [
+            math.tanh(e.part_d0val[i]),
+            math.tanh(e.part_dzval[i]),
+            e.part_d0err[i],
+            e.part_dzerr[i],
+        ]
         return [*logs, *angles, e.part_charge[i], *(getattr(e, name)[i] for name in kinds), *impact]
 
     found = in_file_order(build(copied("jetclass_tagger.yaml")))
-    jets = [sorted((particle(e, i) for i in range(len(e.part_px))), key=lambda item: -item[0]) for e in events]
+    jets = [
+        sorted((particle(e, i) for i in range(len(e.part_px))), key=lambda item: -item[0])
+        for e in events
+    ]
     scales = [("robust", (-5, 5))] * 4 + [((0.2, 4), None)] + [NONE] * 10 + [("none", (0, 1))] * 2
-    plain.assert_group(found, "particles", plain.objects(jets, [True] * 40 + [False] * 80, scales, 128))
-    assert found["label"].tolist() == [[getattr(e, name) for name in classes].index(True) for e in events]
+    plain.assert_group(
+        found, "particles", plain.objects(jets, [True] * 40 + [False] * 80, scales, 128)
+    )
+    assert found["label"].tolist() == [
+        [getattr(e, name) for name in classes].index(True) for e in events
+    ]
 
 
 def test_delphes(shared):
     path = shared / "samples/root/uproot-issue513.root"
-    found, tree = in_file_order(build(copied("delphes.yaml"), files=str(path))), uproot.open(path)["Delphes"]
-    names = "Jet.PT Jet.Eta Jet.Phi Jet.Mass Jet.BTag EFlowTrack.PT Event.Weight Event.Number".split()
+    found, tree = (
+        in_file_order(build(copied("delphes.yaml"), files=str(path))),
+        uproot.open(path)["Delphes"],
+    )
+    names = (
+        "Jet.PT Jet.Eta Jet.Phi Jet.Mass Jet.BTag EFlowTrack.PT Event.Weight Event.Number".split()
+    )
     events = [
         e
         for e in zip(*(tree[name].array().to_list() for name in names), strict=True)
         if sum(pt > 25 for pt in e[0]) >= 2
     ]
     train, robust = [True] * len(events), ("robust", None)
-    rows = [[sum(pt > 1 for pt in e[5]), sum(e[0]), plain.mass(zip(*e[:4], strict=True))] for e in events]
+    rows = [
+        [sum(pt > 1 for pt in e[5]), sum(e[0]), plain.mass(zip(*e[:4], strict=True))]
+        for e in events
+    ]
     plain.assert_group(found, "event", plain.vector(rows, train, [robust] * 3))
     jets = [
-        [(math.log(pt), eta, plain.delta_phi(phi, e[2][0]), tag) for pt, eta, phi, _, tag in by_pt(*e[:5]) if pt > 25]
+        [
+            (math.log(pt), eta, plain.delta_phi(phi, e[2][0]), tag)
+            for pt, eta, phi, _, tag in by_pt(*e[:5])
+            if pt > 25
+        ]
         for e in events
     ]
     length = sorted(map(len, jets))[math.ceil(0.9 * len(jets)) - 1]

@@ -56,7 +56,11 @@ VALUES = {
     "count(pt) * 10 + count(pt > 30)": [32, 0, 11],
     "any(pt > 45) + 2 * all(pt > 30)": [1, 2, 2],
     "clip(met, 1, 15)": [10, 15, 1],
-    "abs(-n) + sqrt(4) + log(exp(1)) + log10(100) + floor(1.5) + hypot(3, 4) + atan2(0, 1)": [14, 11, 12],
+    "abs(-n) + sqrt(4) + log(exp(1)) + log10(100) + floor(1.5) + hypot(3, 4) + atan2(0, 1)": [
+        14,
+        11,
+        12,
+    ],
     "sum(max(hits))": [5, 0, 6],
     "sum(sum(hits[hits > 1] * pt))": [220, 0, 525],
     "sum(hits[0]) + sum(hits[:, 1])": [5, 0, 20],
@@ -106,8 +110,13 @@ def file():
 
 
 def test_values(file):
-    define = {f"v{index}": text for index, text in enumerate(VALUES)} | {"later": "last * 2", "last": "n"}
-    found = in_file_order(build({"files": file, "define": define, "branches": "met", "observers": list(define)}))
+    define = {f"v{index}": text for index, text in enumerate(VALUES)} | {
+        "later": "last * 2",
+        "last": "n",
+    }
+    found = in_file_order(
+        build({"files": file, "define": define, "branches": "met", "observers": list(define)})
+    )
     for index, (text, expected) in enumerate(VALUES.items()):
         np.testing.assert_allclose(found[f"observers/v{index}"], expected, rtol=1e-7, err_msg=text)
 
@@ -119,8 +128,12 @@ def test_refusals_give_the_key_and_the_cause(file, text):
 
 
 def test_the_deepest_expression_and_a_long_chain_of_definitions_work(file):
-    define = {"d0": "n" + " + 1" * 190} | {f"d{index}": f"d{index - 1} + 1" for index in range(1, 1200)}
-    found = in_file_order(build({"files": file, "define": define, "branches": "met", "observers": ["d1199"]}))
+    define = {"d0": "n" + " + 1" * 190} | {
+        f"d{index}": f"d{index - 1} + 1" for index in range(1, 1200)
+    }
+    found = in_file_order(
+        build({"files": file, "define": define, "branches": "met", "observers": ["d1199"]})
+    )
     assert found["observers/d1199"].tolist() == [1392, 1389, 1390]
 
 

@@ -15,7 +15,9 @@ select: MET_pt > 1e1
 inputs:
   jets: {objects: [{value: Jet_pt, scale: {factor: 1e-3}}], pad: .nan}
 """
-NESTED = ", ".join(f"{b}: &{b} [{','.join(['*' + a] * 9)}]" for a, b in itertools.pairwise("abcdefghij"))
+NESTED = ", ".join(
+    f"{b}: &{b} [{','.join(['*' + a] * 9)}]" for a, b in itertools.pairwise("abcdefghij")
+)
 WRONG = {
     "slect: x": "unknown key 'slect'. Did you mean 'select'?",
     "inputs: {jets: {objects: [Jet_pt, Jet_etta]}}": "inputs.jets.objects[1]: no branch 'Jet_etta' in",
@@ -59,7 +61,9 @@ def test_an_error_gives_the_file_and_the_key(text, tmp_path):
     Path("my.yaml").write_text(f"files: a.root\n{text}\n")
     done = command("build", "my.yaml")
     assert (done.returncode, done.stdout) == (1, "")
-    assert re.search(rf"(?s)^error: my\.yaml: .*{re.escape(WRONG[text])}", done.stderr, re.MULTILINE), done.stderr
+    assert re.search(
+        rf"(?s)^error: my\.yaml: .*{re.escape(WRONG[text])}", done.stderr, re.MULTILINE
+    ), done.stderr
     assert not [path for path in (tmp_path / "data").rglob("*") if path.is_file()]
 
 
@@ -79,7 +83,10 @@ def test_a_recipe_however_it_was_saved(data):
     Path("recipes/clean.yaml").write_text(RECIPE)
     builder = build("recipes/My Top!.yaml")
     assert_same(stored(builder), stored(build("recipes/clean.yaml")))
-    assert (record_of(builder)["name"], builder.specs.group().features[0].factor) == ("My_Top", 0.001)
+    assert (record_of(builder)["name"], builder.specs.group().features[0].factor) == (
+        "My_Top",
+        0.001,
+    )
 
 
 def test_globs_and_lists_of_files():
@@ -87,7 +94,12 @@ def test_globs_and_lists_of_files():
         write_root(f"in/{name}.root", toy_events(3))
     Path("in/files.TXT").write_text("\ufeff# mine\r\n\r\n  sub/c [1].root \r\nodd:name.root\r\n")
     files = record_of(build({"files": ["in/?.root", "in/files.TXT"]}))["files"]
-    assert [Path(file["path"]).name for file in files] == ["a.root", "b.root", "c [1].root", "odd:name.root"]
+    assert [Path(file["path"]).name for file in files] == [
+        "a.root",
+        "b.root",
+        "c [1].root",
+        "odd:name.root",
+    ]
     Path("link.root").symlink_to("in/a.root")
     for listed, message in [
         (["in/*.root", "link.root"], "link.root is listed twice"),

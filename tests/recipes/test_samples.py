@@ -14,7 +14,10 @@ FRACTIONS = {"train": 0.6, "validation": 0.2, "test": 0.2}
 
 
 def two_samples(**keys):
-    files = {name: write_root(f"{name}.root", toy_events(200, seed, 200 * seed)) for seed, name in enumerate("ab")}
+    files = {
+        name: write_root(f"{name}.root", toy_events(200, seed, 200 * seed))
+        for seed, name in enumerate("ab")
+    }
     return {
         "samples": {name: {"files": file} | keys.get(name, {}) for name, file in files.items()},
         "branches": "MET_pt",
@@ -32,24 +35,40 @@ def two_samples(**keys):
     ],
 )
 def test_labels_of_samples(labels, classes, expected, names):
-    recipe = two_samples(a={"label": labels[0]}, b={"label": labels[1]}) | ({"classes": classes} if classes else {})
+    recipe = two_samples(a={"label": labels[0]}, b={"label": labels[1]}) | (
+        {"classes": classes} if classes else {}
+    )
     builder = build(recipe)
-    np.testing.assert_array_equal(in_file_order(builder)["label"], np.repeat(expected, 200), strict=True)
+    np.testing.assert_array_equal(
+        in_file_order(builder)["label"], np.repeat(expected, 200), strict=True
+    )
     assert (
-        getattr(builder.info.features["label"], "names", None) == names == (list(builder.specs.classes or ()) or None)
+        getattr(builder.info.features["label"], "names", None)
+        == names
+        == (list(builder.specs.classes or ()) or None)
     )
 
 
 def test_labels_of_events():
-    columns = {"x": [1.0, 2.0, 3.0], "is_q": [1, 0, 0], "is_b": [0, 1, 1], "mass": np.array([1.5, 2, 3], "f4")}
+    columns = {
+        "x": [1.0, 2.0, 3.0],
+        "is_q": [1, 0, 0],
+        "is_b": [0, 1, 1],
+        "mass": np.array([1.5, 2, 3], "f4"),
+    }
     recipe = {"files": write_root("a.root", columns)}
     builder = build(recipe | {"label": ["is_q", "is_b"]})
-    assert (in_file_order(builder)["label"].tolist(), builder.specs.classes) == ([1, 0, 0], ("is_b", "is_q"))
+    assert (in_file_order(builder)["label"].tolist(), builder.specs.classes) == (
+        [1, 0, 0],
+        ("is_b", "is_q"),
+    )
     assert builder.specs.columns() == ["mass", "x"]
     np.testing.assert_array_equal(
         in_file_order(build(recipe | {"label": "mass"}))["label"], columns["mass"], strict=True
     )
-    assert in_file_order(build(recipe | {"label": "x > 1", "classes": ["low", "high"]}))["label"].tolist() == [0, 1, 1]
+    assert in_file_order(build(recipe | {"label": "x > 1", "classes": ["low", "high"]}))[
+        "label"
+    ].tolist() == [0, 1, 1]
     for keys, message in [
         ({"label": ["is_q", "x > 2"]}, r"none of the one-hot labels is true.*entry 1"),
         ({"label": ["is_b", "x < 3"]}, r"more than one.*entry 1"),
@@ -61,7 +80,10 @@ def test_labels_of_events():
 
 
 def test_a_wildcard_over_truth_is_warned_of_only_with_labels(caplog):
-    columns = {name: [1.0, 2.0] for name in ("GenJet_pt", "genWeight", "Jet_hadronFlavour", "LHE_HT", "energy", "y")}
+    columns = {
+        name: [1.0, 2.0]
+        for name in ("GenJet_pt", "genWeight", "Jet_hadronFlavour", "LHE_HT", "energy", "y")
+    }
     build({"files": write_root("a.root", columns)})
     assert "truth" not in caplog.text
     build({"files": "a.root", "label": "y"})
@@ -73,22 +95,36 @@ def test_weights_and_cutflow(source, capsys):
     files = [toy_events(300, seed) for seed in (0, 1)]
     files[1]["MET_pt"][:] = 0  # it loses every event, and still counts
     for index, columns in enumerate(files):
-        write_root(f"{index}.root", columns, cluster=50, runs=None if source == "events" else [1000, 500])
+        write_root(
+            f"{index}.root", columns, cluster=50, runs=None if source == "events" else [1000, 500]
+        )
     write_root("skimmed.root", {"x": np.zeros(0)}, runs=[7000] if source != "events" else None)
     sample = {"files": "*.root", "cross_section": 2.5} | (
         {"sum_weights": 77} if source in ("given", "max_events") else {}
     )
-    recipe = {"samples": {"s": sample}, "luminosity": 40, "weight": "1 + nJet", "select": ["MET_pt > 20", "nJet > 1"]}
+    recipe = {
+        "samples": {"s": sample},
+        "luminosity": 40,
+        "weight": "1 + nJet",
+        "select": ["MET_pt > 20", "nJet > 1"],
+    }
     recipe |= {"generator_weight": "sign(genWeight)"} if source == "own generator" else {}
     builder = build(recipe, max_events=200 if source == "max_events" else None)
 
     read = slice(100 if source == "max_events" else 300)
     met, generated = (
-        np.concatenate([file[name][read] for file in files]).astype(float) for name in ("MET_pt", "genWeight")
+        np.concatenate([file[name][read] for file in files]).astype(float)
+        for name in ("MET_pt", "genWeight")
     )
     jets = np.concatenate([ak.num(file["Jet"])[read].to_numpy() for file in files])
     generated = np.sign(generated) if source == "own generator" else generated
-    weights = (1 + jets) * 2.5 * 40 * generated / {"runs": 10_000, "given": 77}.get(source, generated.sum())
+    weights = (
+        (1 + jets)
+        * 2.5
+        * 40
+        * generated
+        / {"runs": 10_000, "given": 77}.get(source, generated.sum())
+    )
     steps = [met >= 0, met > 20, (met > 20) & (jets > 1)]
     np.testing.assert_allclose(in_file_order(builder)["weight"], weights[steps[-1]], rtol=1e-6)
     assert (weights[steps[-1]] < 0).any()
@@ -108,30 +144,50 @@ def test_balance_and_supervised_weights():
         totals = [found["train_weight"][found["label"] == label].sum() for label in (0, 1)]
         assert totals == pytest.approx([len(found["label"]) / 2] * 2, rel=1e-5)
         assert (np.sign(found["train_weight"]) == np.sign(found["weight"])).all()
-    inputs, _, weights = tfds.as_numpy(builder.as_dataset("test", as_supervised=True, batch_size=-1))
-    assert (set(inputs), weights.tolist()) == ({"features", "features_mask"}, found["train_weight"].tolist())
+    inputs, _, weights = tfds.as_numpy(
+        builder.as_dataset("test", as_supervised=True, batch_size=-1)
+    )
+    assert (set(inputs), weights.tolist()) == (
+        {"features", "features_mask"},
+        found["train_weight"].tolist(),
+    )
 
 
 def splits_of(builder):
-    return {int(event): split for split in builder.info.splits for event in stored(builder, split)["observers/event"]}
+    return {
+        int(event): split
+        for split in builder.info.splits
+        for event in stored(builder, split)["observers/event"]
+    }
 
 
 @pytest.mark.parametrize("identifiers", [["run", "event"], []])
 def test_adding_moving_or_reordering_files_moves_no_event(identifiers, tmp_path):
     for seed, name in enumerate("abc"):
         write_root(f"{name}.root", toy_events(1000, seed, 1000 * seed))
-    recipe = {"splits": FRACTIONS, "identifiers": identifiers, "observers": "event", "branches": "MET_pt"}
+    recipe = {
+        "splits": FRACTIONS,
+        "identifiers": identifiers,
+        "observers": "event",
+        "branches": "MET_pt",
+    }
     before = splits_of(build(recipe | {"files": ["a.root", "b.root"]}))
     (tmp_path / "moved").mkdir()
-    after = splits_of(build(recipe | {"files": ["c.root", shutil.move("b.root", "moved"), "a.root"]}))
+    after = splits_of(
+        build(recipe | {"files": ["c.root", shutil.move("b.root", "moved"), "a.root"]})
+    )
     assert before.items() <= after.items()
-    assert [list(after.values()).count(name) / 3000 for name in FRACTIONS] == pytest.approx([0.6, 0.2, 0.2], abs=0.03)
+    assert [list(after.values()).count(name) / 3000 for name in FRACTIONS] == pytest.approx(
+        [0.6, 0.2, 0.2], abs=0.03
+    )
     assert splits_of(build(recipe | {"files": "a.root", "seed": 1})).items() - before.items()
 
 
 def test_rows_of_one_event_stay_together_whatever_their_types(caplog):
     for name, dtype in (("a", "u4"), ("b", "i8")):
-        write_root(f"{name}.root", {"event": np.arange(2000, dtype=dtype) % 7, "x": np.arange(2000.0)})
+        write_root(
+            f"{name}.root", {"event": np.arange(2000, dtype=dtype) % 7, "x": np.arange(2000.0)}
+        )
     recipe = {"splits": {"train": 0.5, "test": 0.5}, "observers": "event"}
     builder = build(recipe | {"files": "*.root"})
     train, test = (set(stored(builder, split)["ids/event"].tolist()) for split in ("train", "test"))
@@ -142,11 +198,18 @@ def test_rows_of_one_event_stay_together_whatever_their_types(caplog):
 
 def test_splits_by_expression_and_by_file(caplog):
     recipe = two_samples() | {"observers": "event"}
-    builder = build(recipe | {"splits": {"train": "event % 10 < 7", "test": "event % 10 > 7", "none": "event > 999"}})
-    assert splits_of(builder) == {i: "train" if i % 10 < 7 else "test" for i in range(400) if i % 10 != 7}
+    builder = build(
+        recipe
+        | {"splits": {"train": "event % 10 < 7", "test": "event % 10 > 7", "none": "event > 999"}}
+    )
+    assert splits_of(builder) == {
+        i: "train" if i % 10 < 7 else "test" for i in range(400) if i % 10 != 7
+    }
     assert "40 events meet no split's expression" in caplog.text
     assert "the split none is empty" in caplog.text
-    with pytest.raises(hep_datasets.Error, match="none is empty and was left out: no event meets event > 999"):
+    with pytest.raises(
+        hep_datasets.Error, match="none is empty and was left out: no event meets event > 999"
+    ):
         builder.as_data_source("none[:10%]")
     with pytest.raises(hep_datasets.Error, match=r"splits: .*both train and test.*entry 5"):
         build(recipe | {"splits": {"train": "event < 6", "test": "event > 4"}})
@@ -172,9 +235,21 @@ def test_nothing_to_fit_on_shows_the_cutflow(keys, message):
 
 
 def test_types_are_promoted_without_loss():
-    write_root("a.root", {"event": np.array([2**64 - 1], "u8"), "n": np.array([4e9], "u4"), "x": np.array([0.1], "f4")})
     write_root(
-        "b.root", {"event": np.array([2**53 + 1], "i8"), "n": np.array([-1], "i2"), "x": np.array([2**30 + 1], "i4")}
+        "a.root",
+        {
+            "event": np.array([2**64 - 1], "u8"),
+            "n": np.array([4e9], "u4"),
+            "x": np.array([0.1], "f4"),
+        },
+    )
+    write_root(
+        "b.root",
+        {
+            "event": np.array([2**53 + 1], "i8"),
+            "n": np.array([-1], "i2"),
+            "x": np.array([2**30 + 1], "i4"),
+        },
     )
     found = in_file_order(build({"files": "*.root", "observers": ["n", "x"]}))
     assert found["ids/event"].tolist() == [2**64 - 1, 2**53 + 1]
@@ -209,7 +284,9 @@ def test_renamed_and_absent_branches(caplog):
     with pytest.raises(hep_datasets.Error, match="ragged keeps no masked value"):
         build(recipe | {"inputs": inputs, "storage": "ragged"})
     write_root("b.root", {"PFMET": [[2.0]]})
-    with pytest.raises(hep_datasets.Error, match=r"'MET' is float64\[\] in .*b\.root.*but float64 in .*a\.root"):
+    with pytest.raises(
+        hep_datasets.Error, match=r"'MET' is float64\[\] in .*b\.root.*but float64 in .*a\.root"
+    ):
         build(recipe | {"branches": "MET"})
 
 

@@ -36,7 +36,9 @@ def written(path, seed, leave_out=()):
     events["Jet"] = ak.with_field(
         events["Jet"], ak.where(events["Jet"].eta > 2, np.float32("nan"), events["Jet"].eta), "eta"
     )
-    return write_root(path, {name: values for name, values in events.items() if name not in leave_out})
+    return write_root(
+        path, {name: values for name, values in events.items() if name not in leave_out}
+    )
 
 
 @pytest.fixture
@@ -45,7 +47,11 @@ def trained():
 
 
 def inputs_of(columns):
-    return {name.removeprefix("inputs/"): values for name, values in columns.items() if name.startswith("inputs/")}
+    return {
+        name.removeprefix("inputs/"): values
+        for name, values in columns.items()
+        if name.startswith("inputs/")
+    }
 
 
 def test_transform_gives_what_the_build_stored(trained):
@@ -57,9 +63,14 @@ def test_transform_gives_what_the_build_stored(trained):
     keep = specs.passes(events)
     assert 0 < keep.sum() < 200
     assert_same(
-        {name: values[keep] for name, values in specs.transform(events).items()}, inputs_of(in_file_order(trained))
+        {name: values[keep] for name, values in specs.transform(events).items()},
+        inputs_of(in_file_order(trained)),
     )
-    assert specs.transform({name: events[name][:0] for name in events.fields})["jets"].shape == (0, 4, 2)
+    assert specs.transform({name: events[name][:0] for name in events.fields})["jets"].shape == (
+        0,
+        4,
+        2,
+    )
     with pytest.raises(hep_datasets.Error, match="no branch 'MET_pt'"):
         specs.transform(ak.without_field(events, "MET_pt"))
 
@@ -74,9 +85,19 @@ def test_inverse_gives_physical_units():
     )
     back = builder.specs.inverse(inputs_of(in_file_order(builder)))
     assert ak.all(
-        ak.isclose(ak.drop_none(ak.nan_to_none(ak.from_regular(back["jets"][..., 0]))), columns["Jet"].pt, atol=1e-4)
+        ak.isclose(
+            ak.drop_none(ak.nan_to_none(ak.from_regular(back["jets"][..., 0]))),
+            columns["Jet"].pt,
+            atol=1e-4,
+        )
     )
-    assert ak.all(ak.isclose(ak.drop_none(ak.nan_to_none(ak.from_regular(back["row"]))), columns["Jet"].eta, atol=1e-5))
+    assert ak.all(
+        ak.isclose(
+            ak.drop_none(ak.nan_to_none(ak.from_regular(back["row"]))),
+            columns["Jet"].eta,
+            atol=1e-5,
+        )
+    )
     example = builder.as_data_source("train")[0]
     np.testing.assert_array_equal(
         builder.specs.inverse(example["inputs"])["jets"], back["jets"][example["origin"]["entry"]]
@@ -101,7 +122,10 @@ def test_frozen_specs_on_collision_data(trained, recipe):
         ({"classes": ["s", "b"]}, "classes: the specs have"),
         ({"inputs": RECIPE["inputs"] | {"jets": JETS | {"length": 5}}}, "fitted with length = 4"),
         ({"inputs": RECIPE["inputs"] | {"event": {"vector": ["MET_pt"]}}}, "they have 'HT'"),
-        ({"inputs": RECIPE["inputs"] | {"event": {"vector": ["HT", "MET_pt"]}}}, "in another order"),
+        (
+            {"inputs": RECIPE["inputs"] | {"event": {"vector": ["HT", "MET_pt"]}}},
+            "in another order",
+        ),
     ],
 )
 def test_a_recipe_that_contradicts_its_specs(trained, change, message):
@@ -113,7 +137,12 @@ def test_specs_keep_renames_and_settings():
     columns = {"pt": [1.0, 2.0, 3.0], "pt_nom": [11.0, -10.0, np.nan], "HLT_v2": [True, True, True]}
     recipe = {"files": write_root("a.root", columns), "missing": -999, "pad": -1}
     inputs = {"e": {"vector": [{"value": "pt", "missing": -10, "scale": "none"}], "pad": -2}}
-    rest = {"rename": {"pt_nom": "pt", "HLT_v2": "HLT"}, "select": "HLT", "non_finite": "drop", "inputs": inputs}
+    rest = {
+        "rename": {"pt_nom": "pt", "HLT_v2": "HLT"},
+        "select": "HLT",
+        "non_finite": "drop",
+        "inputs": inputs,
+    }
     builder = build(recipe | rest)
     assert in_file_order(builder)["inputs/e"].tolist() == [[11], [-2]]
     assert in_file_order(build(recipe, specs=builder.data_dir))["inputs/e"].tolist() == [[11], [-2]]
@@ -129,7 +158,10 @@ def test_a_mask_stays_a_mask_however_it_is_given(caplog):
     jets = {"Jet_pt": [[10.0, 20.0, 30.0], []], "Jet_good": [[False, False, True], []]}
     numbered = jets | {"Jet_good": [[0, 0, 1], []]}
     inputs = {"e": {"vector": ["sum(Jet_pt[Jet_good])", "count(Jet_good)"], "scale": "none"}}
-    builder, expected = build({"files": write_root("a.root", jets), "inputs": inputs}), [[30, 1], [0, 0]]
+    builder, expected = (
+        build({"files": write_root("a.root", jets), "inputs": inputs}),
+        [[30, 1], [0, 0]],
+    )
     for events in (jets, numbered, uproot.open("a.root")["Events"].arrays(library="np")):
         assert builder.specs.transform(events)["e"].tolist() == expected
     assert builder.specs.transform({"Jet_pt": [[]], "Jet_good": [[]]})["e"].tolist() == [[0, 0]]
@@ -137,7 +169,10 @@ def test_a_mask_stays_a_mask_however_it_is_given(caplog):
     assert in_file_order(frozen)["inputs/e"].tolist() == expected
     builder.specs.transform({"Jet_pt": [[1.0]]})
     assert "no branch 'Jet_good', so it is taken as False" in caplog.text
-    for events, message in [(jets | {"Jet_good": [[0, 0, 2], []]}, "its value 2"), (ak.Array(jets)[0], "expected an")]:
+    for events, message in [
+        (jets | {"Jet_good": [[0, 0, 2], []]}, "its value 2"),
+        (ak.Array(jets)[0], "expected an"),
+    ]:
         with pytest.raises(hep_datasets.Error, match=message):
             builder.specs.transform(events)
 
@@ -145,7 +180,9 @@ def test_a_mask_stays_a_mask_however_it_is_given(caplog):
 def test_a_measured_length_drops_the_same_events_everywhere():
     columns = {"pt": [[1.0, 2.0]] * 9 + [[1.0, 2.0, 3.0, np.nan]]}
     inputs = {"jets": {"objects": ["pt"], "length": "p50"}}
-    builder = build({"files": write_root("a.root", columns), "non_finite": "drop", "inputs": inputs})
+    builder = build(
+        {"files": write_root("a.root", columns), "non_finite": "drop", "inputs": inputs}
+    )
     again = build(files="a.root", specs=builder.data_dir)
     assert builder.specs.passes(columns).sum() == 9
     assert [own.info.splits["train"].num_examples for own in (builder, again)] == [9, 9]
@@ -153,7 +190,10 @@ def test_a_measured_length_drops_the_same_events_everywhere():
 
 def test_an_output_never_replaces_an_input():
     before = Path(written("a.root", 0)).read_bytes()
-    for words in (["specs", "a.root", "-o", "./a.root"], ["reader", "--fin", "a.root", "--fout", "a.root"]):
+    for words in (
+        ["specs", "a.root", "-o", "./a.root"],
+        ["reader", "--fin", "a.root", "--fout", "a.root"],
+    ):
         assert "it is one of the inputs" in command(*words).stderr
     assert Path("a.root").read_bytes() == before
 
@@ -173,9 +213,14 @@ def cmssw(group, variables):
     for name in group["var_names"]:
         info = {key: np.float32(value) for key, value in group["var_infos"][name].items()}
         assert info["lower_bound"] <= info["pad"] <= info["upper_bound"]
-        values = [x if np.isfinite(x) else info["replace_inf_value"] for x in map(np.float32, variables[name])]
+        values = [
+            x if np.isfinite(x) else info["replace_inf_value"]
+            for x in map(np.float32, variables[name])
+        ]
         scaled = [
-            np.clip((x - info["median"]) * info["norm_factor"], info["lower_bound"], info["upper_bound"])
+            np.clip(
+                (x - info["median"]) * info["norm_factor"], info["lower_bound"], info["upper_bound"]
+            )
             for x in values
         ]
         rows.append((scaled + [info["pad"]] * group["var_length"])[: group["var_length"]])
@@ -184,21 +229,44 @@ def cmssw(group, variables):
 
 def test_cmssw_reproduces_the_stored_tensors(trained):
     done = command("export", trained.data_dir, "--to", "cmssw")
-    for duty in ("apply the cut nJet > 0", "HT = sum(Jet_pt)", "only objects with Jet_pt > 20", "ascending -Jet_pt"):
+    for duty in (
+        "apply the cut nJet > 0",
+        "HT = sum(Jet_pt)",
+        "only objects with Jet_pt > 20",
+        "ascending -Jet_pt",
+    ):
         assert duty in done.stderr
     exported, found = json.loads(Path("preprocess.json").read_text()), in_file_order(trained)
-    assert (exported["input_names"], exported["output_names"]) == (["event", "jets", "jets_mask"], ["b", "s"])
+    assert (exported["input_names"], exported["output_names"]) == (
+        ["event", "jets", "jets_mask"],
+        ["b", "s"],
+    )
     for row, e in enumerate(e for e in events_in("mc.root") if e.nJet):
-        event = {"MET_pt": [e.MET_pt], "HT": [sum(e.Jet_pt)], "HLT": [e.HLT], "Muon_pt[0]": [*e.Muon_pt, np.nan]}
-        jets = sorted((jet for jet in zip(e.Jet_pt, e.Jet_eta, strict=True) if jet[0] > 20), key=lambda jet: -jet[0])
-        variables = event | {"log(Jet_pt)": [np.log(pt) for pt, _ in jets], "Jet_eta": [eta for _, eta in jets]}
+        event = {
+            "MET_pt": [e.MET_pt],
+            "HT": [sum(e.Jet_pt)],
+            "HLT": [e.HLT],
+            "Muon_pt[0]": [*e.Muon_pt, np.nan],
+        }
+        jets = sorted(
+            (jet for jet in zip(e.Jet_pt, e.Jet_eta, strict=True) if jet[0] > 20),
+            key=lambda jet: -jet[0],
+        )
+        variables = event | {
+            "log(Jet_pt)": [np.log(pt) for pt, _ in jets],
+            "Jet_eta": [eta for _, eta in jets],
+        }
         for name in exported["input_names"]:
             tensor = cmssw(exported[name], variables | {"jets_mask": [1] * len(jets)})
-            np.testing.assert_allclose(tensor.T.reshape(-1), found[f"inputs/{name}"][row].reshape(-1), atol=1e-5)
+            np.testing.assert_allclose(
+                tensor.T.reshape(-1), found[f"inputs/{name}"][row].reshape(-1), atol=1e-5
+            )
     for name, cases in json.loads(Path("preprocess_reference.json").read_text()).items():
         assert "nan" in str(cases)
         for case in cases:
-            np.testing.assert_allclose(cmssw(exported[name], case["input"]), case["output"], atol=1e-5)
+            np.testing.assert_allclose(
+                cmssw(exported[name], case["input"]), case["output"], atol=1e-5
+            )
 
 
 @pytest.mark.parametrize(
@@ -214,4 +282,8 @@ def test_cmssw_reproduces_the_stored_tensors(trained):
 def test_cmssw_refuses_what_it_cannot_express(feature, message):
     builder = build({"files": written("a.root", 0), "inputs": {"a": {"vector": [feature]}}})
     done = command("export", builder.data_dir, "--to", "cmssw")
-    assert (done.returncode, message in done.stderr, Path("preprocess.json").exists()) == (1, True, False)
+    assert (done.returncode, message in done.stderr, Path("preprocess.json").exists()) == (
+        1,
+        True,
+        False,
+    )

@@ -40,7 +40,11 @@ from tfds_adapters.records import Records
 from tfds_adapters.split import stream
 
 RECORDS = [bytes([size % 256]) * size for size in (0, 1, 200, 5, 70_000, 31)]
-LAYOUT = (Column("a", "float32", (3, 2), "m", ("0.0",)), Column("m", "bool", (3,)), Column("n", "uint32"))
+LAYOUT = (
+    Column("a", "float32", (3, 2), "m", ("0.0",)),
+    Column("m", "bool", (3,)),
+    Column("n", "uint32"),
+)
 BATCH = {
     "a": np.ones((2, 3, 2), "f4"),
     "m": np.array([[1, 1, 0], [0, 0, 0]], bool),
@@ -53,8 +57,16 @@ TOKENS += "sum( where( max( mass( clip( count( isfinite(".split()
 def mutated(data, rng):
     data = bytearray(data)
     for _ in range(rng.choice([1, 1, 2, 5])):
-        at = rng.choice([rng.randrange(len(data) or 1), rng.randrange(400), max(0, len(data) - rng.randrange(400))])
-        patch = rng.choice([rng.randbytes(1), rng.randbytes(4), b"", b"\0", b"\xff" * 8, b"\xfe\xff\xff\xff\x7f"])
+        at = rng.choice(
+            [
+                rng.randrange(len(data) or 1),
+                rng.randrange(400),
+                max(0, len(data) - rng.randrange(400)),
+            ]
+        )
+        patch = rng.choice(
+            [rng.randbytes(1), rng.randbytes(4), b"", b"\0", b"\xff" * 8, b"\xfe\xff\xff\xff\x7f"]
+        )
         data[at : at + rng.choice([len(patch), len(patch), len(patch), 0, 9, len(data)])] = patch
     return bytes(data)
 
@@ -68,20 +80,31 @@ def saved(name, data):
 def shard(name, columns=False):
     kind, path = shard_class(name), str(FOLDER / name)
     kind.write_columns(path, LAYOUT, [BATCH]) if columns else kind.write_records(path, RECORDS)
-    whole, expected = Path(path).read_bytes(), [record for block in stream(kind, path) for record in block]
+    whole, expected = (
+        Path(path).read_bytes(),
+        [record for block in stream(kind, path) for record in block],
+    )
 
     def attempt(rng):
-        found = [record for block in stream(kind, saved(name, mutated(whole, rng))) for record in block]
-        assert found == expected[: len(found)]  # a cut between blocks is caught by the count in dataset_info.json
+        found = [
+            record for block in stream(kind, saved(name, mutated(whole, rng))) for record in block
+        ]
+        assert (
+            found == expected[: len(found)]
+        )  # a cut between blocks is caught by the count in dataset_info.json
 
     return attempt
 
 
 def chunk_contents(rng):
     """As if the chunk's hashes had been made to fit."""
-    chunk = riegeli_chunks.simple_chunk(Records.of_list(RECORDS[:4]), rng.choice(list(riegeli_chunks.COMPRESSIONS)))
+    chunk = riegeli_chunks.simple_chunk(
+        Records.of_list(RECORDS[:4]), rng.choice(list(riegeli_chunks.COMPRESSIONS))
+    )
     with reading("chunk"):
-        found = riegeli_chunks.records_of(chunk._replace(data=np.frombuffer(mutated(chunk.data, rng), "u1")))
+        found = riegeli_chunks.records_of(
+            chunk._replace(data=np.frombuffer(mutated(chunk.data, rng), "u1"))
+        )
     assert (found.starts + found.sizes <= len(found.data)).all()
 
 
@@ -99,7 +122,9 @@ def table(name, whole):
             found = readers.describe(location, Options())
             usable = {key: branch for key, branch in found.schema.items() if not branch.problem}
             for chunk in (
-                readers.read(location, Options(), usable, 0, found.entries) if usable and found.entries else ()
+                readers.read(location, Options(), usable, 0, found.entries)
+                if usable and found.entries
+                else ()
             ):
                 assert all(c.offsets[-1][-1] == len(c.values) for c in chunk.values() if c.offsets)
         finally:
@@ -109,25 +134,40 @@ def table(name, whole):
 
 
 def avro_file():
-    types = {"a": {"type": "array", "items": ["null", "float"]}, "b": "string", "c": {"type": "map", "values": "long"}}
+    types = {
+        "a": {"type": "array", "items": ["null", "float"]},
+        "b": "string",
+        "c": {"type": "map", "values": "long"},
+    }
     types["d"] = {"type": "array", "items": {"type": "array", "items": "double"}}
     types |= {"e": "float", "f": {"type": "array", "items": "double"}}
-    schema = {"type": "record", "name": "r", "fields": [{"name": name, "type": kind} for name, kind in types.items()]}
-    rows = [{"a": [1.0, None], "b": "text", "c": {"k": -5}, "d": [[1.0], []], "e": 2, "f": [3, 4]}] * 60
+    schema = {
+        "type": "record",
+        "name": "r",
+        "fields": [{"name": name, "type": kind} for name, kind in types.items()],
+    }
+    rows = [
+        {"a": [1.0, None], "b": "text", "c": {"k": -5}, "d": [[1.0], []], "e": 2, "f": [3, 4]}
+    ] * 60
     fastavro.writer(file := io.BytesIO(), schema, rows, sync_interval=1500, sync_marker=b"s" * 16)
     return file.getvalue()
 
 
 def tree_metadata():
     with uproot.recreate(FOLDER / "tree.root", compression=None) as file:
-        file.mktree("t", {"x": "var * float32", "y": "i4"}).extend({"x": ak.Array([[1], []]), "y": [1, 2]})
+        file.mktree("t", {"x": "var * float32", "y": "i4"}).extend(
+            {"x": ak.Array([[1], []]), "y": [1, 2]}
+        )
     key = uproot.open(FOLDER / "tree.root").key("t")
     chunk, cursor = key.get_uncompressed_chunk_cursor()
     whole = chunk.raw_data[cursor.index - chunk.start :].tobytes()
 
     def attempt(rng):
         data = np.frombuffer(mutated(whole, rng), "u1")
-        key.get_uncompressed_chunk_cursor = lambda: (uproot.source.chunk.Chunk.wrap(None, data), uproot.Cursor(0))
+        key.get_uncompressed_chunk_cursor = lambda: (
+            uproot.source.chunk.Chunk.wrap(None, data),
+            uproot.Cursor(0),
+        )
         try:
             plain_tree(key)
         except NotPlainError:
@@ -180,8 +220,16 @@ def expression(rng):
 def main(rounds, seed):
     resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
     targets = {name: shard(name) for name in ("tfrecord", "riegeli", "array_record", "avro")}
-    targets |= {"avro columns": shard("avro", columns=True), "riegeli chunk": chunk_contents, "tf.Example": example}
-    targets |= {"avro input": table("a.avro", avro_file()), "ROOT tree": tree_metadata(), "expression": expression}
+    targets |= {
+        "avro columns": shard("avro", columns=True),
+        "riegeli chunk": chunk_contents,
+        "tf.Example": example,
+    }
+    targets |= {
+        "avro input": table("a.avro", avro_file()),
+        "ROOT tree": tree_metadata(),
+        "expression": expression,
+    }
     targets["json"] = table("a.json", json.dumps([{"a": [1.5, 2], "b": {"c": 'x"}'}}] * 9).encode())
     targets["csv"] = table("a.csv", b'title\na;b;c\n1,5;"x";2\n' + b"3;y;4\n" * 9)
     for name, attempt in targets.items():
@@ -195,7 +243,9 @@ def main(rounds, seed):
                 cause = error
                 while cause.__cause__:
                     cause = cause.__cause__
-                out_of_bounds = isinstance(cause, IndexError) and str(cause) == "index is out of bounds"
+                out_of_bounds = (
+                    isinstance(cause, IndexError) and str(cause) == "index is out of bounds"
+                )
                 if out_of_bounds or isinstance(cause, MemoryError):
                     raise AssertionError(f"{name}, round {index}") from error
         print(f"{name}: {refused} of {rounds} refused", flush=True)

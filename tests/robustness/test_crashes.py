@@ -30,7 +30,9 @@ from support import (
 
 pytestmark = pytest.mark.stress
 
-SMALL_TASKS = "from hep_datasets.building import first_pass; first_pass.TASK_BYTES = (400_000, 400_000)\n"
+SMALL_TASKS = (
+    "from hep_datasets.building import first_pass; first_pass.TASK_BYTES = (400_000, 400_000)\n"
+)
 # A test run that a shell started in the background ignores Ctrl-C, and so would its children.
 HEARS_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
 MAIN = "from hep_datasets.cli import run; run()"
@@ -77,21 +79,35 @@ def folder_in(data_dir):
 
 
 def start(*arguments, before="", **options):
-    words = [sys.executable, "-c", HEARS_CTRL_C + SMALL_TASKS + before + MAIN, "build", *map(str, arguments)]
-    return subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+    words = [
+        sys.executable,
+        "-c",
+        HEARS_CTRL_C + SMALL_TASKS + before + MAIN,
+        "build",
+        *map(str, arguments),
+    ]
+    return subprocess.Popen(
+        words, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
 
 
 @pytest.fixture(scope="module")
 def undisturbed(recipe, tmp_path_factory):
-    return contents(build(recipe, shard_size="300kB", data_dir=tmp_path_factory.mktemp("data")).data_dir)
+    return contents(
+        build(recipe, shard_size="300kB", data_dir=tmp_path_factory.mktemp("data")).data_dir
+    )
 
 
 def test_killed_at_many_points(recipe, undisturbed):
-    points = [line.split()[1:] for line in python(KILLER, recipe).splitlines() if line.startswith("point")]
+    points = [
+        line.split()[1:] for line in python(KILLER, recipe).splitlines() if line.startswith("point")
+    ]
     for point, scans, *visible in points:
         assert contents(folder_in(point)) == undisturbed
         assert visible in ([], [str(len(undisturbed))])
-        assert len(set(Path(f"{point}.0.reads").read_text().split())) == (0 if visible else 4 - int(scans))
+        assert len(set(Path(f"{point}.0.reads").read_text().split())) == (
+            0 if visible else 4 - int(scans)
+        )
     stages = {(int(scans), bool(visible)) for _, scans, *visible in points}
     assert {(0, False), (4, False)} < stages
     assert any(visible for _, visible in stages)
@@ -106,13 +122,18 @@ def test_a_pool_that_is_interrupted(recipe, undisturbed, victim):
     if victim == "ctrl-c":
         os.killpg(running.pid, signal.SIGINT)
     else:
-        os.kill(running.pid if victim == "parent" else max(child.pid for child in family), signal.SIGKILL)
+        os.kill(
+            running.pid if victim == "parent" else max(child.pid for child in family),
+            signal.SIGKILL,
+        )
     _, errors = running.communicate(timeout=60)
     assert running.returncode == {"parent": -9, "worker": 1, "ctrl-c": 130}[victim]
     assert "Traceback" not in errors
     assert ("resume" in errors) == (victim != "parent")
     assert len(family) >= 2
-    assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(family, timeout=3)[1])
+    assert all(
+        child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(family, timeout=3)[1]
+    )
     assert folder_in("data").name == "incomplete"
     assert command("build", recipe, "--shard-size", "300kB").returncode == 0
     assert contents(folder_in("data")) == undisturbed
@@ -136,7 +157,10 @@ def test_a_full_disk():
     write_root("a.root", toy_events(3000))
     Path("r.yaml").write_text("{files: a.root, inputs: {jets: {objects: [Jet_pt], length: 500}}}")
     expected = contents(build("r.yaml", data_dir="other").data_dir)
-    running = start("r.yaml", before="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2)\n")
+    running = start(
+        "r.yaml",
+        before="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (3_000_000,) * 2)\n",
+    )
     _, errors = running.communicate(timeout=300)
     assert (running.returncode, "free some space and run the same command" in errors) == (1, True)
     resumed = command("build", "r.yaml").stderr
@@ -174,15 +198,22 @@ def test_merging_many_runs_changes_nothing(recipe, undisturbed, monkeypatch):
     assert command("build", recipe, "--shard-size", "300kB").stderr.count("Merging: 100%") >= 2
     assert contents(folder_in("data")) == undisturbed
     monkeypatch.setattr("hep_datasets.building.second_pass.EXACT_BOUNDARIES", 0)
-    assert_same(stored(build(recipe, shard_size="200kB")), stored(build(recipe, shard_size="300kB")))
+    assert_same(
+        stored(build(recipe, shard_size="200kB")), stored(build(recipe, shard_size="300kB"))
+    )
 
 
-@pytest.mark.parametrize("task_bytes", [10_000, 10**9], ids=["file in several tasks", "files in one task"])
+@pytest.mark.parametrize(
+    "task_bytes", [10_000, 10**9], ids=["file in several tasks", "files in one task"]
+)
 def test_bad_files_are_left_out_whole(task_bytes, monkeypatch, caplog):
     monkeypatch.setattr(first_pass, "TASK_BYTES", (task_bytes,) * 2)
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", 20_000)
     write_root("good.root", toy_events(500))
-    extreme = toy_events(3000, 1) | {"MET_pt": np.linspace(1e6, 2e6, 3000, dtype="f4"), "HLT_only": np.ones(3000, bool)}
+    extreme = toy_events(3000, 1) | {
+        "MET_pt": np.linspace(1e6, 2e6, 3000, dtype="f4"),
+        "HLT_only": np.ones(3000, bool),
+    }
     data = bytearray(Path(write_root("half.root", extreme, cluster=300)).read_bytes())
     at = int(uproot.open("half.root")["Events"]["Jet_pt"].member("fBasketSeek")[8]) + 200
     data[at : at + 20] = bytes(20)
@@ -190,12 +221,26 @@ def test_bad_files_are_left_out_whole(task_bytes, monkeypatch, caplog):
     Path("cut.root").write_bytes(data[:5000])
 
     def recipe(files, **sample):
-        return {"samples": {"s": {"files": files, "cross_section": 5} | sample}, "on_bad_file": "skip"}
+        return {
+            "samples": {"s": {"files": files, "cross_section": 5} | sample},
+            "on_bad_file": "skip",
+        }
 
-    builder, expected = build(recipe(["good.root", "half.root", "cut.root", "gone.root"])), build(recipe("good.root"))
+    builder, expected = (
+        build(recipe(["good.root", "half.root", "cut.root", "gone.root"])),
+        build(recipe("good.root")),
+    )
     assert_same(stored(builder), stored(expected))
-    assert (builder.specs, record_of(builder)["cutflow"]) == (expected.specs, record_of(expected)["cutflow"])
-    assert [bool(file["skipped"]) for file in record_of(builder)["files"]] == [False, True, True, True]
+    assert (builder.specs, record_of(builder)["cutflow"]) == (
+        expected.specs,
+        record_of(expected)["cutflow"],
+    )
+    assert [bool(file["skipped"]) for file in record_of(builder)["files"]] == [
+        False,
+        True,
+        True,
+        True,
+    ]
     assert all(f"{name}.root" in caplog.text for name in ("half", "cut", "gone"))
     with pytest.raises(hep_datasets.Error, match=r"half\.root.*cannot be skipped.*sum_weights"):
         build(recipe(["good.root", "half.root"], sum_weights=9))
@@ -211,7 +256,10 @@ def test_verify_names_everything_that_is_damaged(recipe):
     shutil.copy(third, second)
     (folder / "specs.json").write_text("{")
     done = command("verify", folder)
-    assert (done.returncode, [name in done.stderr for name in (first.name, second.name, third.name, "specs.json")]) == (
+    assert (
+        done.returncode,
+        [name in done.stderr for name in (first.name, second.name, third.name, "specs.json")],
+    ) == (
         1,
         [True, True, False, True],
     )
@@ -237,7 +285,15 @@ def test_clean_removes_only_what_it_should():
     ):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("x")
-    everything = [leftover, old, annotated, other_format, newest, foreign, Path("data/mnist/incomplete.1/x")]
+    everything = [
+        leftover,
+        old,
+        annotated,
+        other_format,
+        newest,
+        foreign,
+        Path("data/mnist/incomplete.1/x"),
+    ]
     for flags, gone in ((["--superseded", "--dry-run"], 0), ([], 1), (["--superseded"], 2)):
         assert command("clean", *flags).returncode == 0
         assert [path.exists() for path in everything] == [False] * gone + [True] * (7 - gone)

@@ -9,7 +9,9 @@ import pytest
 @pytest.mark.stress
 def test_parsers_survive_mutated_input():
     script = Path(__file__).with_name("mutations.py")
-    done = subprocess.run([sys.executable, script, "300"], capture_output=True, text=True, timeout=500)
+    done = subprocess.run(
+        [sys.executable, script, "300"], capture_output=True, text=True, timeout=500
+    )
     assert done.returncode == 0, done.stderr
     refused = [int(count) for count in re.findall(r"(\d+) of 300 refused", done.stdout)]
     assert len(refused) == 12

@@ -26,12 +26,21 @@ def _small_tasks(monkeypatch):
 
 @pytest.fixture(scope="module")
 def expected(recipe, tmp_path_factory):
-    return contents(build(recipe, shard_size="100kB", workers=1, data_dir=tmp_path_factory.mktemp("data")).data_dir)
+    return contents(
+        build(
+            recipe, shard_size="100kB", workers=1, data_dir=tmp_path_factory.mktemp("data")
+        ).data_dir
+    )
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "scheduler_port": 0, "dashboard_address": None, "worker_dashboard_address": None}
+    options = {
+        "host": "127.0.0.1",
+        "scheduler_port": 0,
+        "dashboard_address": None,
+        "worker_dashboard_address": None,
+    }
     with (
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
         cluster.get_client() as made,
@@ -41,16 +50,25 @@ def client():
 
 def test_two_workers_from_a_script_without_a_main_guard(recipe, expected):
     call = f"tfds.builder('hep_events', recipe={str(recipe)!r}, shard_size='100kB', workers=2)"
-    Path("script.py").write_text(f"import hep_datasets, tensorflow_datasets as tfds\n{call}.download_and_prepare()\n")
+    Path("script.py").write_text(
+        f"import hep_datasets, tensorflow_datasets as tfds\n{call}.download_and_prepare()\n"
+    )
     subprocess.run([sys.executable, "script.py"], check=True, timeout=300)
     assert contents(next(Path("data").glob("*/*/1.0.0"))) == expected
 
 
 def test_dask_by_address(recipe, expected, client):
     with distributed.get_task_stream(client) as ran:
-        done = command("build", recipe, "--shard-size", "100kB", "--scheduler", client.scheduler.address)
+        done = command(
+            "build", recipe, "--shard-size", "100kB", "--scheduler", client.scheduler.address
+        )
     assert contents(done.stdout.strip()) == expected
-    assert {task["key"].partition("-")[0] for task in ran.data} == {"describe", "scan", "look", "write"}
+    assert {task["key"].partition("-")[0] for task in ran.data} == {
+        "describe",
+        "scan",
+        "look",
+        "write",
+    }
     assert len({task["worker"] for task in ran.data}) == 2
 
 
@@ -76,12 +94,19 @@ def on_beam(recipe, **arguments):
 
 def test_beam(recipe, expected, monkeypatch):
     monkeypatch.delattr("hep_datasets.building.runners.LocalRunner.execute")
-    monkeypatch.setattr("hep_datasets.building.runners.LocalRunner.__abstractmethods__", frozenset())
+    monkeypatch.setattr(
+        "hep_datasets.building.runners.LocalRunner.__abstractmethods__", frozenset()
+    )
     assert contents(on_beam(recipe).data_dir) == expected
 
 
 def test_errors_come_back_from_both_as_they_are(client):
     Path("bad.root").write_text("not ROOT")
-    for attempt in (lambda: on_beam({"files": "bad.root"}), lambda: build(files="bad.root", scheduler=client)):
-        with pytest.raises(hep_datasets.Error, match=r"^/\S+bad\.root: truncated, or not a ROOT file"):
+    for attempt in (
+        lambda: on_beam({"files": "bad.root"}),
+        lambda: build(files="bad.root", scheduler=client),
+    ):
+        with pytest.raises(
+            hep_datasets.Error, match=r"^/\S+bad\.root: truncated, or not a ROOT file"
+        ):
             attempt()

@@ -31,10 +31,18 @@ def servers(local):
     tools = Path(os.environ["HEP_DATASETS_TOOLS"])
     with contextlib.ExitStack() as stack:
         environment = stack.enter_context(pytest.MonkeyPatch.context())
-        for name in [name for name in os.environ if name.lower().endswith("_proxy") or name.startswith("AWS_")]:
+        for name in [
+            name
+            for name in os.environ
+            if name.lower().endswith("_proxy") or name.startswith("AWS_")
+        ]:
             environment.delenv(name)
         aws = {"ENDPOINT_URL": S3.endpoint, "ACCESS_KEY_ID": S3.key, "SECRET_ACCESS_KEY": S3.secret}
-        aws |= {"EC2_METADATA_DISABLED": "true", "SHARED_CREDENTIALS_FILE": os.devnull, "CONFIG_FILE": os.devnull}
+        aws |= {
+            "EC2_METADATA_DISABLED": "true",
+            "SHARED_CREDENTIALS_FILE": os.devnull,
+            "CONFIG_FILE": os.devnull,
+        }
         for name, value in aws.items():
             environment.setenv(f"AWS_{name}", value)
 
@@ -55,7 +63,13 @@ def servers(local):
         web = WebServer(local.parent)
         stack.callback(web.stop)
         stack.callback(readers.close_idle)
-        urls = {"root": xrootd.url, "hdfs": hdfs.url, "webhdfs": hdfs.web_url, "s3": s3.url, "http": web.url}
+        urls = {
+            "root": xrootd.url,
+            "hdfs": hdfs.url,
+            "webhdfs": hdfs.web_url,
+            "s3": s3.url,
+            "http": web.url,
+        }
         yield SimpleNamespace(root=xrootd, hdfs=hdfs, webhdfs=hdfs, s3=s3, urls=urls)
 
 

@@ -24,7 +24,11 @@ class Daemon:
     def start(self):
         with self._log.open("ab") as log:
             self._process = subprocess.Popen(
-                self._command, cwd=self._log.parent, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                self._command,
+                cwd=self._log.parent,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
             )
         return self
 
@@ -37,7 +41,9 @@ class Daemon:
             except Exception as error:
                 problem = error
             time.sleep(0.2)
-        raise RuntimeError(f"{self._log.stem} did not start ({problem!r}):\n{self._log.read_text()[-4000:]}")
+        raise RuntimeError(
+            f"{self._log.stem} did not start ({problem!r}):\n{self._log.read_text()[-4000:]}"
+        )
 
     def stop(self):
         self._process.kill()
@@ -84,7 +90,15 @@ class XRootD:
             f"all.export / r/o\noss.localroot {self._data}\nall.adminpath {folder}/admin\n"
             f"all.pidpath {folder}/admin\nxrd.port 21094\nxrd.network nodnr\n"
         )
-        command = [tools / "servers/bin/xrootd", "-I", "v4", "-R", "nobody", "-c", folder / "xrootd.cfg"]
+        command = [
+            tools / "servers/bin/xrootd",
+            "-I",
+            "v4",
+            "-R",
+            "nobody",
+            "-c",
+            folder / "xrootd.cfg",
+        ]
         self.daemons = [Daemon(command, folder / "xrootd.log", lambda: _listens(21094))]
 
     def put(self, name, path):
@@ -104,11 +118,21 @@ class S3:
             f'"credentials": [{{"accessKey": "{self.key}", "secretKey": "{self.secret}"}}]}}, '
             '{"name": "anonymous", "actions": ["Read:public", "List:public"]}]}'
         )
-        command = [tools / "servers/bin/weed", "server", f"-dir={folder}", "-ip=127.0.0.1", "-ip.bind=127.0.0.1"]
+        command = [
+            tools / "servers/bin/weed",
+            "server",
+            f"-dir={folder}",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+        ]
         command += ["-master.telemetry=false", "-master.volumeSizeLimitMB=64", "-volume.max=32"]
         command += ["-volume.minFreeSpace=0", "-s3", "-s3.port=28333", "-s3.port.iceberg=0"]
-        command += ["-s3.port.grpc=28334"]  # its default is among the ports that the system gives to clients
-        self.daemons = [Daemon([*command, f"-s3.config={folder}/s3.json"], folder / "s3.log", self._takes_files)]
+        command += [
+            "-s3.port.grpc=28334"
+        ]  # its default is among the ports that the system gives to clients
+        self.daemons = [
+            Daemon([*command, f"-s3.config={folder}/s3.json"], folder / "s3.log", self._takes_files)
+        ]
 
     def _client(self):
         import botocore.config
@@ -136,7 +160,9 @@ class S3:
         self._client().put_object(Bucket=bucket, Key=name, Body=Path(path).read_bytes())
 
     def signed(self, name, seconds):
-        return self._client().generate_presigned_url("get_object", {"Bucket": "events", "Key": name}, seconds)
+        return self._client().generate_presigned_url(
+            "get_object", {"Bucket": "events", "Key": name}, seconds
+        )
 
 
 class Hdfs:
@@ -159,7 +185,9 @@ class Hdfs:
         conf = folder / "conf"
         for name in ("hdfs", "datanode", "static"):
             (conf / "webapps" / name).mkdir(parents=True)
-        properties = "".join(f"<property><name>{k}</name><value>{v}</value></property>" for k, v in settings.items())
+        properties = "".join(
+            f"<property><name>{k}</name><value>{v}</value></property>" for k, v in settings.items()
+        )
         for name in ("core-site.xml", "hdfs-site.xml"):
             (conf / name).write_text(f"<configuration>{properties}</configuration>")
         (conf / "log4j.properties").write_text(
@@ -169,7 +197,9 @@ class Hdfs:
         debian = ["jsr311-api", "jersey1-core", "jersey1-server", "jersey1-servlet", "asm"]
         jars = [conf, *(f"/usr/share/java/{name}.jar" for name in debian)]
         left_out = re.compile("jersey|javax.ws.rs|spark|hive|scala")
-        jars += [jar for jar in sorted(tools.glob("hadoop/jars/*.jar")) if not left_out.search(jar.name)]
+        jars += [
+            jar for jar in sorted(tools.glob("hadoop/jars/*.jar")) if not left_out.search(jar.name)
+        ]
         # Hadoop looks up the machine's own name, which has no address inside the namespace.
         (conf / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()}\n")
         java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
@@ -185,7 +215,9 @@ class Hdfs:
     def _takes_files(self):
         _listens(29864)
         self.put("ready", __file__)
-        return _get("http://127.0.0.1:29870/webhdfs/v1/ready?op=OPEN") == Path(__file__).read_bytes()
+        return (
+            _get("http://127.0.0.1:29870/webhdfs/v1/ready?op=OPEN") == Path(__file__).read_bytes()
+        )
 
     def put(self, name, path):
         from fsspec.implementations.webhdfs import WebHDFS

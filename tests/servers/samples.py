@@ -27,12 +27,18 @@ def write_parts(folder):
 
 def write_tables(folder, events=3000):
     rng = np.random.default_rng(0)
-    columns = {"event": np.arange(events), "x": rng.normal(size=events), "y": rng.exponential(size=events)}
+    columns = {
+        "event": np.arange(events),
+        "x": rng.normal(size=events),
+        "y": rng.exponential(size=events),
+    }
     rows = ak.Array(columns).to_list()
     pq.write_table(pa.table(columns), folder / "events.parquet", row_group_size=500)
     fields = [{"name": name, "type": "long" if name == "event" else "double"} for name in columns]
     with (folder / "events.avro").open("wb") as file:
-        fastavro.writer(file, {"type": "record", "name": "Event", "fields": fields}, rows, sync_interval=2000)
+        fastavro.writer(
+            file, {"type": "record", "name": "Event", "fields": fields}, rows, sync_interval=2000
+        )
     text = "event,x,y\n" + "".join("{event},{x},{y}\n".format(**row) for row in rows)
     (folder / "events.csv").write_text(text)
     (folder / "events.csv.gz").write_bytes(gzip.compress(text.encode()))

@@ -37,7 +37,8 @@ def assert_same_build(url, local, files, **recipe):
 
 
 @pytest.mark.parametrize(
-    ("files", "count"), [("a.root", 1), ("*.root", 2), ("**/*.root", 3), ("m*/[a-c]*.root", 1), ("files.txt", 3)]
+    ("files", "count"),
+    [("a.root", 1), ("*.root", 2), ("**/*.root", 3), ("m*/[a-c]*.root", 1), ("files.txt", 3)],
 )
 def test_files_globs_and_lists_give_the_local_build(url, local, files, count):
     recorded = record_of(assert_same_build(url, local, files))["files"]
@@ -63,14 +64,20 @@ def test_workers_give_the_local_build(url, local):
 
 @pytest.mark.usefixtures("servers")
 def test_https_needs_a_trusted_certificate(local):
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test"
+    )
     subprocess.run([*request.split(), "-addext", "subjectAltName=IP:127.0.0.1"], check=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain("cert.pem", "key.pem")
     web = WebServer(local, tls)
     try:
-        untrusted = process("build", f"{web.url}/a.root", env=os.environ | {"HEP_DATASETS_RETRIES": "0"})
-        trusted = process("build", f"{web.url}/**/*.root", env=os.environ | {"SSL_CERT_FILE": "cert.pem"})
+        untrusted = process(
+            "build", f"{web.url}/a.root", env=os.environ | {"HEP_DATASETS_RETRIES": "0"}
+        )
+        trusted = process(
+            "build", f"{web.url}/**/*.root", env=os.environ | {"SSL_CERT_FILE": "cert.pem"}
+        )
     finally:
         web.stop()
     assert untrusted.returncode == 1
@@ -83,8 +90,13 @@ def test_a_listing_and_a_direct_question_give_one_fingerprint(url):
 
 
 def test_a_redirector_resolves_logical_names(url, local):
-    remote = build({"files": ["/store/a.root", "/store/b*.root"], "redirector": url.removesuffix("/store")})
-    assert [file["path"] for file in record_of(remote)["files"]] == [f"{url}/a.root", f"{url}/b.root"]
+    remote = build(
+        {"files": ["/store/a.root", "/store/b*.root"], "redirector": url.removesuffix("/store")}
+    )
+    assert [file["path"] for file in record_of(remote)["files"]] == [
+        f"{url}/a.root",
+        f"{url}/b.root",
+    ]
     assert_same(stored(remote), stored(build(files=f"{local}/*.root")))
 
 
@@ -98,7 +110,9 @@ def test_any_ranges_give_the_local_bytes(url, local):
 
 def loopback_bytes():
     """Everything that has crossed this namespace's only interface, headers included."""
-    lines = [line.replace(":", " ").split() for line in Path("/proc/net/dev").read_text().splitlines()]
+    lines = [
+        line.replace(":", " ").split() for line in Path("/proc/net/dev").read_text().splitlines()
+    ]
     return next(int(words[1]) for words in lines if words[0] == "lo")
 
 
@@ -121,8 +135,14 @@ def test_a_few_branches_transfer_a_small_part_of_the_file_by_webhdfs(servers, lo
         return response
 
     monkeypatch.setattr(requests.adapters.HTTPAdapter, "send", counted)
-    assert_same_build(f"{servers.urls['webhdfs']}/store", local, "wide.tree", branches=samples.WANTED)
-    assert 32 / 947 < sum(len(answer.content) for answer in answers) / (local / "wide.tree").stat().st_size < 0.08
+    assert_same_build(
+        f"{servers.urls['webhdfs']}/store", local, "wide.tree", branches=samples.WANTED
+    )
+    assert (
+        32 / 947
+        < sum(len(answer.content) for answer in answers) / (local / "wide.tree").stat().st_size
+        < 0.08
+    )
 
 
 def test_missing_and_damaged_files_are_named_or_skipped(url):
@@ -135,7 +155,10 @@ def test_missing_and_damaged_files_are_named_or_skipped(url):
     with pytest.raises(hep_datasets.Error, match=f"{url}/more is a folder"):
         build(files=f"{url}/more")
     files = [f"{url}/{name}" for name in ("a.root", "nothing.root", "cut.tree")]
-    skipped = [file["skipped"] for file in record_of(build({"files": files, "on_bad_file": "skip"}))["files"]]
+    skipped = [
+        file["skipped"]
+        for file in record_of(build({"files": files, "on_bad_file": "skip"}))["files"]
+    ]
     assert skipped[0] is None
     assert "no such file" in skipped[1]
     assert "truncated" in skipped[2]
@@ -152,10 +175,19 @@ def test_a_replaced_file_is_read_anew(servers, local, store):
 def test_s3_keys_in_a_url_are_used_and_never_shown(servers, local, monkeypatch, caplog):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
     caplog.set_level(logging.DEBUG)
-    built = assert_same_build(f"s3://{servers.s3.key}:{servers.s3.secret}@events/store", local, "a.root")
-    with pytest.raises(hep_datasets.Error, match=r"s3://events/store/a.root: Permission denied") as caught:
-        input_files(load_recipe({"files": f"s3://{servers.s3.key}:not-the-secret@events/store/a.root"}), Path())
-    shown = caplog.text + str(record_of(built)) + "".join(traceback.format_exception_only(caught.value))
+    built = assert_same_build(
+        f"s3://{servers.s3.key}:{servers.s3.secret}@events/store", local, "a.root"
+    )
+    with pytest.raises(
+        hep_datasets.Error, match=r"s3://events/store/a.root: Permission denied"
+    ) as caught:
+        input_files(
+            load_recipe({"files": f"s3://{servers.s3.key}:not-the-secret@events/store/a.root"}),
+            Path(),
+        )
+    shown = (
+        caplog.text + str(record_of(built)) + "".join(traceback.format_exception_only(caught.value))
+    )
     assert servers.s3.secret not in shown
     assert "not-the-secret" not in shown
 
@@ -168,7 +200,9 @@ def test_a_public_bucket_needs_no_keys(servers, local, monkeypatch):
 
 
 def test_a_signed_url_works_and_signing_it_again_gives_the_same_build(servers, local):
-    first, second = (build(files=servers.s3.signed("store/more/c d.root", seconds)) for seconds in (600, 900))
+    first, second = (
+        build(files=servers.s3.signed("store/more/c d.root", seconds)) for seconds in (600, 900)
+    )
     assert first.data_dir == second.data_dir
     assert_same(stored(first), stored(build(files=local / "more/c d.root")))
 
@@ -183,7 +217,10 @@ def test_a_query_goes_with_each_match_and_is_never_shown(servers, local, caplog,
 
 @pytest.mark.parametrize("store", STORES)
 def test_a_silent_server_ends_the_command_with_a_short_message(servers, store):
-    url, limits = f"{servers.urls[store]}/store/a.root", {"HEP_DATASETS_TIMEOUT": "2", "HEP_DATASETS_RETRIES": "0"}
+    url, limits = (
+        f"{servers.urls[store]}/store/a.root",
+        {"HEP_DATASETS_TIMEOUT": "2", "HEP_DATASETS_RETRIES": "0"},
+    )
     with getattr(servers, store).daemons[0].frozen():
         done = process("build", url, env=os.environ | limits)
     assert done.returncode == 1
@@ -193,19 +230,27 @@ def test_a_silent_server_ends_the_command_with_a_short_message(servers, store):
 
 @pytest.mark.parametrize("failure", ["frozen", "stopped"])
 @pytest.mark.parametrize("store", STORES)
-def test_a_server_that_stops_mid_read_is_retried_and_then_named(servers, local, monkeypatch, store, failure):
+def test_a_server_that_stops_mid_read_is_retried_and_then_named(
+    servers, local, monkeypatch, store, failure
+):
     monkeypatch.setenv("HEP_DATASETS_TIMEOUT", "3")
     monkeypatch.setenv("HEP_DATASETS_RETRY_WAIT", "0.1")
     monkeypatch.setenv("HEP_DATASETS_RETRIES", "9")
     location, options = locate(f"{servers.urls[store]}/store/wide.tree"), Options()
-    branches = {name: readers.describe(location, options).schema[name] for name in samples.WANTED[:2]}
+    branches = {
+        name: readers.describe(location, options).schema[name] for name in samples.WANTED[:2]
+    }
     monkeypatch.setenv("HEP_DATASETS_RETRIES", "1")
     with (
         getattr(getattr(servers, store).daemons[-1], failure)(),
-        pytest.raises(InterruptedBuildError, match=rf"{location}: cannot read from .* after 2 attempts"),
+        pytest.raises(
+            InterruptedBuildError, match=rf"{location}: cannot read from .* after 2 attempts"
+        ),
     ):
         list(readers.read(location, options, branches, 0, 8000))
     monkeypatch.setenv("HEP_DATASETS_RETRIES", "9")
     (found,) = readers.read(location, options, branches, 0, 8000)
     (expected,) = readers.read(locate(str(local / "wide.tree")), options, branches, 0, 8000)
-    assert_same(*({name: column.values for name, column in chunk.items()} for chunk in (found, expected)))
+    assert_same(
+        *({name: column.values for name, column in chunk.items()} for chunk in (found, expected))
+    )

@@ -30,11 +30,17 @@ class Adapter(FileAdapter):  # type: ignore[misc]
             shard_class(cls.FILE_SUFFIX).write_records(target, (record for _, record in iterator))
 
     @classmethod
-    def write_columns(cls, path: PathLike, batches: Iterable[dict[str, Any]], like: dict[str, Any]) -> None:
+    def write_columns(
+        cls, path: PathLike, batches: Iterable[dict[str, Any]], like: dict[str, Any]
+    ) -> None:
         """Writes batches of arrays in bulk. `like` has an array for each column, with its dtype and shape."""
         from tfds_adapters.layout import Column
 
-        layout = tuple(sorted(Column(name, values.dtype.name, values.shape[1:]) for name, values in like.items()))
+        layout = tuple(
+            sorted(
+                Column(name, values.dtype.name, values.shape[1:]) for name, values in like.items()
+            )
+        )
         with _local(path) as target:
             shard_class(cls.FILE_SUFFIX).write_columns(target, layout, batches)
 
@@ -76,7 +82,9 @@ class RiegeliAdapter(Adapter):
     FILE_SUFFIX = "riegeli"
 
     @classmethod
-    def write_examples(cls, path: PathLike, iterator: Iterable[tuple[Any, bytes]], compression: str = "zstd") -> Any:
+    def write_examples(
+        cls, path: PathLike, iterator: Iterable[tuple[Any, bytes]], compression: str = "zstd"
+    ) -> Any:
         """Returns each record's position. `compression` is none, brotli, zstd or snappy."""
         from tfds_adapters.formats.riegeli import RecordPosition, RiegeliShard
         from tfds_adapters.records import in_blocks
@@ -95,7 +103,9 @@ class RiegeliAdapter(Adapter):
         with reading(path):
             shard = RiegeliShard(os.fspath(path))
             rows = np.array([shard.row_at(position) for position in positions], np.int64)
-        return Split(RiegeliShard, [Span(shard.path, 0, shard.length, shard.length)], None).records(rows)
+        return Split(RiegeliShard, [Span(shard.path, 0, shard.length, shard.length)], None).records(
+            rows
+        )
 
 
 class ArrayRecordAdapter(Adapter):
@@ -117,4 +127,11 @@ class AvroAdapter(Adapter):
     SUFFIX_BEFORE_SHARD_SPEC = False
 
 
-BUILT_IN = (TfRecordAdapter, RiegeliAdapter, ArrayRecordAdapter, ParquetAdapter, RootAdapter, AvroAdapter)
+BUILT_IN = (
+    TfRecordAdapter,
+    RiegeliAdapter,
+    ArrayRecordAdapter,
+    ParquetAdapter,
+    RootAdapter,
+    AvroAdapter,
+)

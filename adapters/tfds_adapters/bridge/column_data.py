@@ -45,7 +45,9 @@ def column_dataset(
     features, own_decoders = chosen(info.features, decoders)
     size = len(rows) if batch_size == -1 else batch_size or 1
     shards = _shards(rows, shuffle_files, read_config)
-    interleaved = not isinstance(read_config.interleave_cycle_length, str)  # TFDS's MISSING is a string
+    interleaved = not isinstance(
+        read_config.interleave_cycle_length, str
+    )  # TFDS's MISSING is a string
     singly = own_decoders or read_config.add_tfds_id or interleaved
     if singly:
         dataset = _examples(
@@ -65,14 +67,18 @@ def column_dataset(
     if cache and not read_config.repeat_filenames:
         dataset = dataset.cache()
     if as_supervised:
-        dataset = dataset.map(lambda example: tree.map_structure(example.__getitem__, info.supervised_keys))
+        dataset = dataset.map(
+            lambda example: tree.map_structure(example.__getitem__, info.supervised_keys)
+        )
     if singly:
         dataset = dataset.batch(size) if batch_size else dataset
     else:
         # Blocks are prefetched. After unbatching, that would cost more than all the rest.
         dataset = dataset if read_config.skip_prefetch else dataset.prefetch(2)
         dataset = dataset.rebatch(size) if batch_size else dataset.unbatch()
-    if read_config.assert_cardinality and not (read_config.input_context or read_config.repeat_filenames):
+    if read_config.assert_cardinality and not (
+        read_config.input_context or read_config.repeat_filenames
+    ):
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(-(-len(rows) // size)))
     options = tf.data.Options()
     options.experimental_optimization.inject_prefetch = False
@@ -93,12 +99,16 @@ def _shards(rows: Split, shuffle_files: bool, read_config: Any) -> Any:
             )
         shards = shards.shard(context.num_input_pipelines, context.input_pipeline_id)
     if shuffle_files:
-        shards = shards.shuffle(len(rows.spans), read_config.shuffle_seed, read_config.shuffle_reshuffle_each_iteration)
+        shards = shards.shuffle(
+            len(rows.spans), read_config.shuffle_seed, read_config.shuffle_reshuffle_each_iteration
+        )
     return shards.repeat() if read_config.repeat_filenames else shards
 
 
 def _ranges(first: Any, last: Any, step: int) -> Any:
-    return tf.data.Dataset.range(first, last, step).map(lambda start: (start, tf.minimum(start + step, last)))
+    return tf.data.Dataset.range(first, last, step).map(
+        lambda start: (start, tf.minimum(start + step, last))
+    )
 
 
 def _block_reader(rows: Split, columns: Layout) -> Callable[[Any, Any], Any]:
@@ -107,20 +117,26 @@ def _block_reader(rows: Split, columns: Layout) -> Callable[[Any, Any], Any]:
         return [batch[column.name] for column in columns]
 
     def tensors(start: Any, stop: Any) -> Any:
-        found = tf.numpy_function(read, [start, stop], [tf.as_dtype(c.dtype) for c in columns], stateful=False)
+        found = tf.numpy_function(
+            read, [start, stop], [tf.as_dtype(c.dtype) for c in columns], stateful=False
+        )
         shaped = zip(columns, tf.nest.flatten(found), strict=True)
         return nested({c.name: tf.ensure_shape(tensor, [None, *c.shape]) for c, tensor in shaped})
 
     return tensors
 
 
-def _examples(rows: Split, shards: Any, parse: Callable[[Any], Any], read_config: Any, interleaved: bool) -> Any:
+def _examples(
+    rows: Split, shards: Any, parse: Callable[[Any], Any], read_config: Any, interleaved: bool
+) -> Any:
     """One example at a time through TFDS's own parser, for the options that are defined per example."""
 
     def read(start: int, stop: int) -> tuple[Array, Array]:
         index = int(np.searchsorted(rows.firsts, start, side="right")) - 1
         span, wanted = rows.spans[index], np.arange(start, stop)
-        ids = np.char.add(f"{PurePath(span.path).name}__", (wanted - rows.firsts[index] + span.skip).astype(str))
+        ids = np.char.add(
+            f"{PurePath(span.path).name}__", (wanted - rows.firsts[index] + span.skip).astype(str)
+        )
         return np.fromiter(rows.records(wanted), object, len(wanted)), ids.astype(object)
 
     def block(start: Any, stop: Any) -> tuple[Any, ...]:
@@ -133,4 +149,6 @@ def _examples(rows: Split, shards: Any, parse: Callable[[Any], Any], read_config
         read_config.interleave_cycle_length if interleaved else 1,
         read_config.interleave_block_length,
     )
-    return records.map(lambda record, name: parse(record) | ({"tfds_id": name} if read_config.add_tfds_id else {}))
+    return records.map(
+        lambda record, name: parse(record) | ({"tfds_id": name} if read_config.add_tfds_id else {})
+    )

@@ -22,7 +22,10 @@ from tfds_adapters.split import Span, Split
 
 
 def convert(
-    directory: str | os.PathLike[str], file_format: str, out: str | os.PathLike[str], naming: str | None = None
+    directory: str | os.PathLike[str],
+    file_format: str,
+    out: str | os.PathLike[str],
+    naming: str | None = None,
 ) -> Path:
     """Writes the dataset in `directory` to the new folder `out`, which appears whole or not at all.
 
@@ -55,9 +58,13 @@ def _copy(source: Path, proto: Any, target: Path, kind: type[Shard], style: str)
     old = shard_class(proto.file_format or "tfrecord")
     splits = dataset_info.get_split_dict_from_proto(proto, source, old.name)
     checksums, old_shards = {}, set()
-    with tqdm(total=splits.total_num_examples, desc=f"Writing {kind.name}", unit=" examples", disable=None) as progress:
+    with tqdm(
+        total=splits.total_num_examples, desc=f"Writing {kind.name}", unit=" examples", disable=None
+    ) as progress:
         for split in splits.values():
-            for index, (path, length) in enumerate(zip(split.filepaths, split.shard_lengths, strict=True)):
+            for index, (path, length) in enumerate(
+                zip(split.filepaths, split.shard_lengths, strict=True)
+            ):
                 name = shard_name(proto.name, split.name, kind.name, style, index, split.num_shards)
                 with reading(path):
                     if stored and manifest.checksum(path) != stored.checksums.get(path.name):
@@ -71,11 +78,15 @@ def _copy(source: Path, proto: Any, target: Path, kind: type[Shard], style: str)
     for path in source.iterdir():
         # Shards of every format stay behind, and so do Riegeli's lists of positions in them.
         name = path.name.removesuffix("_index.json")
-        if name in old_shards or (name.startswith(f"{proto.name}-") and renamed(name, kind.name, style)):
+        if name in old_shards or (
+            name.startswith(f"{proto.name}-") and renamed(name, kind.name, style)
+        ):
             continue
         (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target / path.name)
     if layout:
-        (target / manifest.FILE_NAME).write_text(manifest.to_json(manifest.Manifest(layout, checksums)))
+        (target / manifest.FILE_NAME).write_text(
+            manifest.to_json(manifest.Manifest(layout, checksums))
+        )
     proto.file_format = tfds.core.FileFormat(kind.name).value
     del proto.alternative_file_formats[:]
     for split in proto.splits:
@@ -83,7 +94,9 @@ def _copy(source: Path, proto: Any, target: Path, kind: type[Shard], style: str)
     dataset_info.write_dataset_info_proto(proto, target)
 
 
-def _copy_shard(rows: Split, path: str, kind: type[Shard], layout: Layout | None, progress: Any) -> None:
+def _copy_shard(
+    rows: Split, path: str, kind: type[Shard], layout: Layout | None, progress: Any
+) -> None:
     def pieces() -> Iterator[Array]:
         cuts = rows.block_firsts(0)
         for index in range(len(cuts) - 1):

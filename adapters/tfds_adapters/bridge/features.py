@@ -19,7 +19,9 @@ def features_of(layout: Layout, class_names: Mapping[str, Sequence[str]]) -> Any
         else:
             encoding = "none" if is_int64_list(column) else "bytes"
             dtype = np.dtype(column.dtype).type
-            features[column.name] = tfds.features.Tensor(shape=column.shape, dtype=dtype, encoding=encoding)
+            features[column.name] = tfds.features.Tensor(
+                shape=column.shape, dtype=dtype, encoding=encoding
+            )
     return tfds.features.FeaturesDict(nested(features))
 
 

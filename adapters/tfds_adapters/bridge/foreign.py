@@ -24,7 +24,9 @@ class _ForeignShard(BlockShard):
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
-        cls.adapter.write_examples(path, enumerate(record for block in blocks for record in block.to_list()))
+        cls.adapter.write_examples(
+            path, enumerate(record for block in blocks for record in block.to_list())
+        )
 
 
 def shard_class_for(adapter: Any) -> type[Shard]:

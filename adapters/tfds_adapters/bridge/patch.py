@@ -32,7 +32,9 @@ def register(adapter: Any) -> Any:
     if not issubclass(adapter, adapters.Adapter):
         formats.REGISTERED[name] = foreign.shard_class_for(adapter)
     elif name not in formats.BUILT_IN:
-        raise Error(f"{adapter.__name__} renames a built-in format; derive it from TFDS's FileAdapter")
+        raise Error(
+            f"{adapter.__name__} renames a built-in format; derive it from TFDS's FileAdapter"
+        )
     add_format(adapter)
     return adapter
 
@@ -72,7 +74,11 @@ def install() -> None:
 
 
 def _default_naming(file_format: Any) -> str:
-    return "infix" if file_adapters.ADAPTER_FOR_FORMAT[file_format].SUFFIX_BEFORE_SHARD_SPEC else "suffix"
+    return (
+        "infix"
+        if file_adapters.ADAPTER_FOR_FORMAT[file_format].SUFFIX_BEFORE_SHARD_SPEC
+        else "suffix"
+    )
 
 
 def _filename_template(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
@@ -94,8 +100,13 @@ def _converted_path(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) 
 def _as_data_source(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
     from tfds_adapters.bridge import sources
 
-    if "://" in builder.data_dir and builder.info.file_format == file_adapters.FileFormat.ARRAY_RECORD:
-        return stock(*args, **kwargs)  # it reads ranges from a bucket, where ours would fetch whole shards
+    if (
+        "://" in builder.data_dir
+        and builder.info.file_format == file_adapters.FileFormat.ARRAY_RECORD
+    ):
+        return stock(
+            *args, **kwargs
+        )  # it reads ranges from a bucket, where ours would fetch whole shards
     return sources.data_sources(builder, *args, **kwargs)
 
 
@@ -116,14 +127,19 @@ def _shard_dataset(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -
 
     (instruction,) = args
     native = kwargs["file_format"] == file_adapters.FileFormat.TFRECORD
-    return tf_data.counted(stock(*args, **kwargs), instruction.take, instruction.filepath, anonymous_errors=native)
+    return tf_data.counted(
+        stock(*args, **kwargs), instruction.take, instruction.filepath, anonymous_errors=native
+    )
 
 
 def filter_error_prefixes(clean: Callable[[str], str]) -> None:
     """`tfds.builder` puts its arguments in front of any error. This passes that text through `clean` first."""
 
     def cleaned(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
-        return stock(*args, **{key: clean(text) if isinstance(text, str) else text for key, text in kwargs.items()})
+        return stock(
+            *args,
+            **{key: clean(text) if isinstance(text, str) else text for key, text in kwargs.items()},
+        )
 
     wrapt.wrap_function_wrapper(py_utils, "try_reraise", cleaned)
 

@@ -44,16 +44,22 @@ def data_sources(
     elif deserialize_method == _Method.DESERIALIZE_NO_DECODE:
         decode = _parsed
     else:
-        decode = None if layout and not decoders else functools.partial(_decoded, features, decoders)
+        decode = (
+            None if layout and not decoders else functools.partial(_decoded, features, decoders)
+        )
 
     def source(name: Any) -> DataSource:
         rows = open_split(info, info.splits[name].file_instructions, layout, file_format)
         return DataSource(rows, info, name, columns_of(features, layout) if layout else (), decode)
 
-    return tree.map_structure(source, {name: name for name in info.splits} if split is None else split)
+    return tree.map_structure(
+        source, {name: name for name in info.splits} if split is None else split
+    )
 
 
-def open_split(info: Any, instructions: Any, layout: Layout | None, file_format: Any = None) -> Split:
+def open_split(
+    info: Any, instructions: Any, layout: Layout | None, file_format: Any = None
+) -> Split:
     """The rows that TFDS's file instructions name, in the dataset's own format or one of its alternatives."""
     own = info.file_format.value if info.file_format else "tfrecord"
     wanted = getattr(file_format, "value", file_format) or own
@@ -63,11 +69,17 @@ def open_split(info: Any, instructions: Any, layout: Layout | None, file_format:
     def located(filename: str) -> str:
         path = epath.Path(filename)
         if wanted != own:
-            paths = [path.parent / str(naming.renamed(path.name, wanted, style)) for style in naming.TEMPLATES]
+            paths = [
+                path.parent / str(naming.renamed(path.name, wanted, style))
+                for style in naming.TEMPLATES
+            ]
             path = next((path for path in paths if path.exists()), paths[0])
         return str(path if "://" in filename else Path(path).absolute())
 
-    spans = [Span(located(item.filename), item.skip, item.take, item.examples_in_shard) for item in instructions]
+    spans = [
+        Span(located(item.filename), item.skip, item.take, item.examples_in_shard)
+        for item in instructions
+    ]
     return Split(shard_class(wanted), spans, layout)
 
 

@@ -23,7 +23,9 @@ def serialised(kind: type[Shard], filename: Any) -> Any:
 
     path = os.fspath(filename) if isinstance(filename, os.PathLike) else filename
     signature = tf.TensorSpec([None], tf.string)
-    return tf.data.Dataset.from_generator(blocks, args=(path,), output_signature=signature).unbatch()
+    return tf.data.Dataset.from_generator(
+        blocks, args=(path,), output_signature=signature
+    ).unbatch()
 
 
 def counted(records: Any, expected: Any, path: Any, *, anonymous_errors: bool) -> Any:
@@ -32,7 +34,9 @@ def counted(records: Any, expected: Any, path: Any, *, anonymous_errors: bool) -
     def step(seen: Any, block: Any) -> tuple[Any, Any]:
         size = tf.size(tf.nest.flatten(block)[0], tf.int64)
         fine = tf.where(size > 0, seen + size <= expected, seen == expected)
-        message = tf.strings.join([path, ": missing, damaged or truncated: it does not hold the examples it should"])
+        message = tf.strings.join(
+            [path, ": missing, damaged or truncated: it does not hold the examples it should"]
+        )
         with tf.control_dependencies([tf.debugging.Assert(fine, [message])]):
             return seen + size, tf.nest.map_structure(tf.identity, block)
 

@@ -10,7 +10,13 @@ import numpy as np
 
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_chunks import read_footer, records_of, write_footer
-from tfds_adapters.formats.riegeli_framing import SIMPLE, ChunkWriter, gather_chunks, read_chunk, read_chunks
+from tfds_adapters.formats.riegeli_framing import (
+    SIMPLE,
+    ChunkWriter,
+    gather_chunks,
+    read_chunk,
+    read_chunks,
+)
 from tfds_adapters.formats.shard import Block, BlockShard, Frames, Remember
 from tfds_adapters.layout import Array, Layout
 from tfds_adapters.native import varint
@@ -50,7 +56,9 @@ class ArrayRecordShard(BlockShard):
     @staticmethod
     def gather(memory: Array, frames: Frames) -> Records | None:
         try:
-            return _plain_records(*gather_chunks(memory, frames.origins, frames.file_sizes, frames.begins))
+            return _plain_records(
+                *gather_chunks(memory, frames.origins, frames.file_sizes, frames.begins)
+            )
         except Error:
             return None
 

@@ -64,7 +64,10 @@ class AvroShard(BlockShard):
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
-        rows = ((len(block), b"".join(long(len(record)) + record for record in block.to_list())) for block in blocks)
+        rows = (
+            (len(block), b"".join(long(len(record)) + record for record in block.to_list()))
+            for block in blocks
+        )
         _write(path, None, rows)
 
     @classmethod
@@ -75,28 +78,55 @@ class AvroShard(BlockShard):
 
 def _write(path: str, layout: Layout | None, blocks: Iterable[tuple[int, Any]]) -> None:
     metadata = _metadata(layout)
-    sync = hashlib.sha256(metadata["avro.schema"]).digest()[:16]  # not random, so that builds repeat
+    sync = hashlib.sha256(metadata["avro.schema"]).digest()[
+        :16
+    ]  # not random, so that builds repeat
     with Path(path).open("wb") as file:
         file.write(avro_container.header(metadata, sync))
         for count, rows in blocks:
             squeezed = cramjam.snappy.compress_raw(rows)
             file.writelines(
-                [long(count), long(len(squeezed) + 4), squeezed, deflate.crc32(rows).to_bytes(4, "big"), sync]
+                [
+                    long(count),
+                    long(len(squeezed) + 4),
+                    squeezed,
+                    deflate.crc32(rows).to_bytes(4, "big"),
+                    sync,
+                ]
             )
 
 
 def _metadata(layout: Layout | None) -> dict[str, bytes]:
     ragged_last = sorted(layout or (), key=lambda column: bool(column.mask))
-    types = {column.field: _avro_type(column) for column in ragged_last} if layout else {RECORDS_FIELD: "bytes"}
-    schema = {"type": "record", "name": "Example", "fields": [{"name": k, "type": v} for k, v in types.items()]}
-    return {"avro.schema": json.dumps(schema).encode(), "avro.codec": b"snappy", KEY: msgspec.json.encode(layout)}
+    types = (
+        {column.field: _avro_type(column) for column in ragged_last}
+        if layout
+        else {RECORDS_FIELD: "bytes"}
+    )
+    schema = {
+        "type": "record",
+        "name": "Example",
+        "fields": [{"name": k, "type": v} for k, v in types.items()],
+    }
+    return {
+        "avro.schema": json.dumps(schema).encode(),
+        "avro.codec": b"snappy",
+        KEY: msgspec.json.encode(layout),
+    }
 
 
 def _avro_type(column: Column) -> Any:
     kind: Any = _TYPES[column.dtype][0]
     if kind == "decimal":
         name = f"uint64_{column.field}"
-        kind = {"type": "fixed", "name": name, "size": 9, "logicalType": "decimal", "precision": 20, "scale": 0}
+        kind = {
+            "type": "fixed",
+            "name": name,
+            "size": 9,
+            "logicalType": "decimal",
+            "precision": 20,
+            "scale": 0,
+        }
     for _ in column.shape:
         kind = {"type": "array", "items": kind}
     return kind

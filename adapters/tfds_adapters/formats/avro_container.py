@@ -44,14 +44,22 @@ def long(value: int) -> bytes:
 
 def header(metadata: Mapping[str, bytes], sync: bytes) -> bytes:
     texts = [text for key, value in metadata.items() for text in (key.encode(), value)]
-    return _MAGIC + long(len(metadata)) + b"".join(long(len(text)) + text for text in texts) + long(0) + sync
+    return (
+        _MAGIC
+        + long(len(metadata))
+        + b"".join(long(len(text)) + text for text in texts)
+        + long(0)
+        + sync
+    )
 
 
 def unsnap(blocks: Sequence[Any]) -> Array:
     """The rows of some Snappy blocks, joined. The last four bytes of each are the CRC-32 of its rows."""
     squeezed = [memoryview(block)[:-4] for block in blocks]
     sizes = [cramjam.snappy.decompress_raw_len(data) for data in squeezed]
-    if any(size > _SNAPPY_BEST_RATIO * len(data) for size, data in zip(sizes, squeezed, strict=True)):
+    if any(
+        size > _SNAPPY_BEST_RATIO * len(data) for size, data in zip(sizes, squeezed, strict=True)
+    ):
         raise Error("damaged: a block claims an impossible size")
     rows, at = np.empty(sum(sizes), np.uint8), 0
     for block, data, size in zip(blocks, squeezed, sizes, strict=True):

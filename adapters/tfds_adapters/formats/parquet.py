@@ -31,7 +31,9 @@ class ParquetShard(BlockShard):
         self.layout = self._digests.columns if self._digests else None
         if not self._digests and self._file.schema_arrow.names != [RECORDS_FIELD]:
             raise Error("damaged, or not a shard of a TFDS dataset")
-        self.set_block_lengths([metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)])
+        self.set_block_lengths(
+            [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
+        )
 
     @property
     def footprint(self) -> int:
@@ -53,15 +55,25 @@ class ParquetShard(BlockShard):
             return self._file.read_row_group(block, fields, use_threads=False)
 
     def _columns(self, block: int, columns: Layout, layout: Layout) -> Batch:
-        lists = [column for column in columns if column.shape and column.dtype in ("float32", "bool")]
+        lists = [
+            column for column in columns if column.shape and column.dtype in ("float32", "bool")
+        ]
         table = self._table(block, [column.field for column in columns if column not in lists])
-        batch = {column.name: _to_numpy(table[column.field], column) for column in columns if column not in lists}
+        batch = {
+            column.name: _to_numpy(table[column.field], column)
+            for column in columns
+            if column not in lists
+        }
         for column in sorted(lists, key=lambda column: bool(column.mask)):
             values = list_values(
-                self.data, self._file.metadata.row_group(block).column(layout.index(column)), column.dtype
+                self.data,
+                self._file.metadata.row_group(block).column(layout.index(column)),
+                column.dtype,
             )
             batch[column.name] = (
-                ragged.padded(column, batch[column.mask], values) if column.mask else values.reshape(-1, *column.shape)
+                ragged.padded(column, batch[column.mask], values)
+                if column.mask
+                else values.reshape(-1, *column.shape)
             )
         return batch
 
@@ -76,7 +88,11 @@ class ParquetShard(BlockShard):
 
 def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
     empty = {column.name: column.empty(0) for column in layout or ()}
-    types = {c.field: _column(c, empty).type for c in layout} if layout else {RECORDS_FIELD: pa.binary()}
+    types = (
+        {c.field: _column(c, empty).type for c in layout}
+        if layout
+        else {RECORDS_FIELD: pa.binary()}
+    )
     schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in types.items()])
     digests = Digests(layout)
     options = {
@@ -85,14 +101,18 @@ def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
         "write_page_checksum": True,
         "data_page_version": "1.0",
     }
-    with pq.ParquetWriter(path, schema, compression="zstd", compression_level=1, **options) as writer:
+    with pq.ParquetWriter(
+        path, schema, compression="zstd", compression_level=1, **options
+    ) as writer:
         for block in blocks:
             digests.add(block)
             if isinstance(block, Records):
                 arrays = [pa.array(block.to_list(), pa.binary())]
             else:
                 arrays = [_column(column, block) for column in layout or ()]
-            writer.write_table(pa.Table.from_arrays(arrays, schema=schema), row_group_size=len(arrays[0]))
+            writer.write_table(
+                pa.Table.from_arrays(arrays, schema=schema), row_group_size=len(arrays[0])
+            )
         writer.add_key_value_metadata({KEY: digests.text()})
 
 
@@ -102,7 +122,9 @@ def _column(column: Column, batch: Batch) -> Any:
     counts, items = ragged.unpadded(column, batch)
     array = _from_numpy(items)
     kind = pa.list_(pa.field("element", array.type, nullable=False))
-    return pa.ListArray.from_arrays(np.append(0, np.cumsum(counts)).astype(np.int32), array, type=kind)
+    return pa.ListArray.from_arrays(
+        np.append(0, np.cumsum(counts)).astype(np.int32), array, type=kind
+    )
 
 
 def _from_numpy(values: Array) -> Any:
@@ -117,7 +139,9 @@ def _to_numpy(chunked: Any, column: Column) -> Array:
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
     for _ in column.shape:
         array = array.flatten()
-    values: Array = array.to_numpy(zero_copy_only=False).astype(column.dtype, casting="no", copy=False)
+    values: Array = array.to_numpy(zero_copy_only=False).astype(
+        column.dtype, casting="no", copy=False
+    )
     return values.reshape(-1, *column.shape)
 
 
@@ -127,7 +151,9 @@ def _to_records(chunked: Any) -> Records:
         raise Error("damaged: a record is null")
     _, offsets, data = array.buffers()
     bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    return Records.packed(np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds))
+    return Records.packed(
+        np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds)
+    )
 
 
 SHARD = ParquetShard

@@ -38,7 +38,9 @@ def list_values(file: Array, chunk: Any, dtype: str) -> Array:
     data, at, pages = file[chunk.data_page_offset :][: chunk.total_compressed_size].data, 0, []
     while at < len(data):
         header, at = _thrift_struct(data, at)
-        page = np.frombuffer(cramjam.zstd.decompress(data[at : at + header[_COMPRESSED_SIZE]]), np.uint8)
+        page = np.frombuffer(
+            cramjam.zstd.decompress(data[at : at + header[_COMPRESSED_SIZE]]), np.uint8
+        )
         at += header[_COMPRESSED_SIZE]
         for _ in ("repetition levels", "definition levels"):
             page = page[4 + int.from_bytes(page[:4], "little") :]

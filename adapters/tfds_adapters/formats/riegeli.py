@@ -53,18 +53,26 @@ class RiegeliShard(BlockShard):
     def row_at(self, position: RecordPosition | int) -> int:
         numeric = position if isinstance(position, int) else position.numeric
         block = int(np.searchsorted(self._begins, numeric, side="right")) - 1
-        if block < 0 or (row := int(self.firsts[block]) + numeric - self._begins[block]) >= self.firsts[block + 1]:
+        if (
+            block < 0
+            or (row := int(self.firsts[block]) + numeric - self._begins[block])
+            >= self.firsts[block + 1]
+        ):
             raise Error(f"no record at position {position}")
         return row
 
     @classmethod
-    def write_blocks(cls, path: str, blocks: Iterable[Records], compression: str = "zstd") -> list[tuple[int, int]]:
+    def write_blocks(
+        cls, path: str, blocks: Iterable[Records], compression: str = "zstd"
+    ) -> list[tuple[int, int]]:
         """Returns the position and record count of each chunk."""
         if compression not in COMPRESSIONS:
             raise Error(f"no compression {compression!r}; there are {', '.join(COMPRESSIONS)}")
         with Path(path).open("wb") as file:
             writer = ChunkWriter(file)
-            return [(writer.write(simple_chunk(block, compression)), len(block)) for block in blocks]
+            return [
+                (writer.write(simple_chunk(block, compression)), len(block)) for block in blocks
+            ]
 
 
 SHARD = RiegeliShard

@@ -9,7 +9,14 @@ import cramjam
 import numpy as np
 
 from tfds_adapters.errors import Error
-from tfds_adapters.formats.riegeli_framing import BLOCK, SIMPLE, TRANSPOSED, Chunk, ChunkWriter, read_chunk
+from tfds_adapters.formats.riegeli_framing import (
+    BLOCK,
+    SIMPLE,
+    TRANSPOSED,
+    Chunk,
+    ChunkWriter,
+    read_chunk,
+)
 from tfds_adapters.layout import Array
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import kernel
@@ -22,7 +29,9 @@ _CODECS: dict[int, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
     ord("s"): (cramjam.snappy.compress_raw, cramjam.snappy.decompress_raw),
 }
 _ARRAY_RECORD_MAGIC = 0x71930E704FDAE05E
-_WRITER_OPTIONS = b"group_size:1,transpose:false,pad_to_block_boundary:false,uncompressed,max_parallelism:1"
+_WRITER_OPTIONS = (
+    b"group_size:1,transpose:false,pad_to_block_boundary:false,uncompressed,max_parallelism:1"
+)
 
 
 def simple_chunk(records: Records, compression: str = "none") -> Chunk:
@@ -59,7 +68,11 @@ def records_of(chunk: Chunk) -> Records:
     sizes = varint.get_all(expanded(chunk.data[at : at + sizes_size]))
     values = expanded(chunk.data[at + sizes_size :])
     in_range = ((sizes >= 0) & (sizes <= len(values))).all()
-    if not (in_range and len(sizes) == chunk.records and sizes.sum() == len(values) == chunk.decoded_size):
+    if not (
+        in_range
+        and len(sizes) == chunk.records
+        and sizes.sum() == len(values) == chunk.decoded_size
+    ):
         raise Error("damaged: a chunk's record sizes do not add up")
     return Records.packed(values, sizes)
 
@@ -83,13 +96,21 @@ def _transposed(chunk: Chunk) -> Records:
 
 def _message(*numbers: int) -> bytes:
     """A protobuf message whose fields 1, 2, ... are these integers."""
-    return b"".join(bytes([field << 3]) + varint.encoded(number) for field, number in enumerate(numbers, 1))
+    return b"".join(
+        bytes([field << 3]) + varint.encoded(number) for field, number in enumerate(numbers, 1)
+    )
 
 
 def write_footer(writer: ChunkWriter, table: Array) -> None:
     """Ends an ArrayRecord file. `table` has the position, decoded size and record count of each chunk."""
-    summary = _message(1, len(table), int(table[:, 2].sum())) + b"\x22" + varint.encoded(len(_WRITER_OPTIONS))
-    summary = b"\x0a" + varint.encoded(len(summary) + len(_WRITER_OPTIONS)) + summary + _WRITER_OPTIONS
+    summary = (
+        _message(1, len(table), int(table[:, 2].sum()))
+        + b"\x22"
+        + varint.encoded(len(_WRITER_OPTIONS))
+    )
+    summary = (
+        b"\x0a" + varint.encoded(len(summary) + len(_WRITER_OPTIONS)) + summary + _WRITER_OPTIONS
+    )
     entries, sizes = _footer_entries(table)
     data = np.concatenate([np.frombuffer(summary, np.uint8), entries])
     footer_at = writer.write(simple_chunk(Records.packed(data, np.append(len(summary), sizes))))

@@ -16,7 +16,13 @@ from tfds_adapters.records import Records
 BLOCK = 1 << 16
 SIGNATURE, METADATA, PADDING, SIMPLE, TRANSPOSED = b"smprt"
 _BLOCK_HEAD, _CHUNK_HEAD = 24, 40
-_PROBLEMS = ("", "is cut short", "has a wrong header hash", "has a wrong block header", "has a wrong data hash")
+_PROBLEMS = (
+    "",
+    "is cut short",
+    "has a wrong header hash",
+    "has a wrong block header",
+    "has a wrong data hash",
+)
 
 
 class Header(NamedTuple):
@@ -46,7 +52,9 @@ def read_chunks(file: Array, begins: Array) -> tuple[Array, Records]:
     return gather_chunks(file, np.zeros_like(begins), np.full_like(begins, len(file)), begins)
 
 
-def gather_chunks(memory: Array, origins: Array, file_sizes: Array, begins: Array) -> tuple[Array, Records]:
+def gather_chunks(
+    memory: Array, origins: Array, file_sizes: Array, begins: Array
+) -> tuple[Array, Records]:
     """The same, where each chunk's file is a stretch of `memory`."""
     problem, begin, heads, data = _chunks(memory, origins, file_sizes, begins)
     _complain(problem, begin)
@@ -76,7 +84,13 @@ class ChunkWriter:
     def write_many(self, kind: int, records: int, decoded_sizes: Array, contents: Records) -> Array:
         """Writes a chunk for each item of `contents`, and returns where they begin."""
         begins, framed = _framed(
-            self.position, kind, records, decoded_sizes, contents.data, contents.starts, contents.sizes
+            self.position,
+            kind,
+            records,
+            decoded_sizes,
+            contents.data,
+            contents.starts,
+            contents.sizes,
         )
         self._file.write(framed.data)
         self.position += len(framed)
@@ -84,12 +98,21 @@ class ChunkWriter:
 
     def write(self, chunk: Chunk) -> int:
         contents = Records.of_matrix(np.array(chunk.data)[None])
-        return int(self.write_many(chunk.kind, chunk.records, np.array([chunk.decoded_size]), contents)[0])
+        return int(
+            self.write_many(chunk.kind, chunk.records, np.array([chunk.decoded_size]), contents)[0]
+        )
 
     def pad_to_block(self) -> None:
         if self.position % BLOCK:
             size = -self.position % BLOCK - _CHUNK_HEAD
-            self.write(Chunk(PADDING, 0, 0, np.zeros(size if size >= 0 else size + BLOCK - _BLOCK_HEAD, np.uint8)))
+            self.write(
+                Chunk(
+                    PADDING,
+                    0,
+                    0,
+                    np.zeros(size if size >= 0 else size + BLOCK - _BLOCK_HEAD, np.uint8),
+                )
+            )
 
 
 @kernel
@@ -134,7 +157,11 @@ def _insert(framed: Array, origin: int, position: int, source: Array, at: int, s
 @kernel
 def _header(state: Array, file: Array, begin: int, head: Array) -> tuple[int, int]:
     """Fills `head`. Returns an index into `_PROBLEMS` and the chunk's end, which lies within the file."""
-    if not 0 <= begin <= len(file) or 0 < begin % BLOCK <= _BLOCK_HEAD or _after(begin, _CHUNK_HEAD) > len(file):
+    if (
+        not 0 <= begin <= len(file)
+        or 0 < begin % BLOCK <= _BLOCK_HEAD
+        or _after(begin, _CHUNK_HEAD) > len(file)
+    ):
         return 1, 0
     _extract(file, begin, _CHUNK_HEAD, head, 0)
     if load64(head, 0) != highway_hash(state, head, 8, _CHUNK_HEAD - 8):
@@ -146,7 +173,9 @@ def _header(state: Array, file: Array, begin: int, head: Array) -> tuple[int, in
 
 
 @kernel
-def _chunks(memory: Array, origins: Array, file_sizes: Array, begins: Array) -> tuple[int, int, Array, Array]:
+def _chunks(
+    memory: Array, origins: Array, file_sizes: Array, begins: Array
+) -> tuple[int, int, Array, Array]:
     state = new_state()
     heads = np.empty((len(begins), _CHUNK_HEAD // 8), np.int64)
     head = np.empty(_CHUNK_HEAD, np.uint8)
@@ -178,7 +207,13 @@ def _chunks(memory: Array, origins: Array, file_sizes: Array, begins: Array) -> 
 
 @kernel
 def _framed(
-    origin: int, kind: int, records: int, decoded_sizes: Array, data: Array, starts: Array, sizes: Array
+    origin: int,
+    kind: int,
+    records: int,
+    decoded_sizes: Array,
+    data: Array,
+    starts: Array,
+    sizes: Array,
 ) -> tuple[Array, Array]:
     begins = np.empty(len(sizes) + 1, np.int64)
     begins[0] = origin

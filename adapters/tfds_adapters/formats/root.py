@@ -25,7 +25,9 @@ class RootShard(BlockShard):
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)
-        file = uproot.open(pa.BufferReader(pa.py_buffer(self.data)), array_cache=None, use_threads=False)
+        file = uproot.open(
+            pa.BufferReader(pa.py_buffer(self.data)), array_cache=None, use_threads=False
+        )
         if file.file.fEND != len(self.data):
             raise EOFError(f"{len(self.data)} bytes of {file.file.fEND}")
         self._digests = Digests.parse(str(file[KEY]))
@@ -39,14 +41,18 @@ class RootShard(BlockShard):
 
     def decode(self, block: int, columns: Layout | None) -> Block:
         fields = (
-            [column.field for column in ragged.with_masks(columns, self.layout or ())] if columns else [RECORDS_FIELD]
+            [column.field for column in ragged.with_masks(columns, self.layout or ())]
+            if columns
+            else [RECORDS_FIELD]
         )
         start, stop = self.firsts[block : block + 2].tolist()
         with self.lock:
             arrays = self._ntuple.arrays(filter_name=fields, entry_start=start, entry_stop=stop)
         found: Block
         if columns:
-            found = {column.name: _to_numpy(arrays, column, self.layout or ()) for column in columns}
+            found = {
+                column.name: _to_numpy(arrays, column, self.layout or ()) for column in columns
+            }
         else:
             lists = arrays[RECORDS_FIELD]
             found = Records.packed(ak.to_numpy(ak.flatten(lists)), ak.to_numpy(ak.num(lists)))
@@ -59,7 +65,12 @@ class RootShard(BlockShard):
 
     @classmethod
     def write_columns(cls, path: str, layout: Layout, batches: Iterable[Batch]) -> None:
-        _write(path, layout, {column.name: column.empty(0) for column in layout}, cls.blocks(layout, batches))
+        _write(
+            path,
+            layout,
+            {column.name: column.empty(0) for column in layout},
+            cls.blocks(layout, batches),
+        )
 
 
 def _to_numpy(arrays: Any, column: Column, layout: Layout) -> Array:

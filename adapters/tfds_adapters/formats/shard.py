@@ -123,11 +123,19 @@ class BlockShard(Shard):
         for block, part in runs(np.searchsorted(self.firsts, rows, side="right") - 1):
             whole = remember((block, columns), lambda block=block: self._decoded(block, columns))  # type: ignore[misc]
             inner = as_slice(rows[part] - self.firsts[block])
-            yield whole.take(inner) if isinstance(whole, Records) else {k: v[inner] for k, v in whole.items()}
+            yield (
+                whole.take(inner)
+                if isinstance(whole, Records)
+                else {k: v[inner] for k, v in whole.items()}
+            )
 
     def _decoded(self, block: int, columns: Layout | None) -> Block:
         whole = self.decode(block, columns)
-        lengths = {len(whole)} if isinstance(whole, Records) else {len(values) for values in whole.values()}
+        lengths = (
+            {len(whole)}
+            if isinstance(whole, Records)
+            else {len(values) for values in whole.values()}
+        )
         if lengths != {self.firsts[block + 1] - self.firsts[block]}:
             raise Error(f"damaged: block {block} has the wrong number of examples")
         return whole
@@ -136,7 +144,11 @@ class BlockShard(Shard):
 def runs(ascending: Array) -> Iterator[tuple[int, slice]]:
     """Each distinct value, and the slice that holds it."""
     if len(ascending):
-        cuts = [] if ascending[0] == ascending[-1] else (np.flatnonzero(ascending[1:] != ascending[:-1]) + 1).tolist()
+        cuts = (
+            []
+            if ascending[0] == ascending[-1]
+            else (np.flatnonzero(ascending[1:] != ascending[:-1]) + 1).tolist()
+        )
         for start, stop in itertools.pairwise([0, *cuts, len(ascending)]):
             yield int(ascending[start]), slice(start, stop)
 

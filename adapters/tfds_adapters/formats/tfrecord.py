@@ -43,7 +43,10 @@ class TfRecordShard(Shard):
         if isinstance(self.frames, int):
             starts, sizes = rows * self.frames + _HEAD, np.full(len(rows), self.frames - _FRAME)
         else:
-            starts, sizes = self.frames[rows] + _HEAD, self.frames[rows + 1] - self.frames[rows] - _FRAME
+            starts, sizes = (
+                self.frames[rows] + _HEAD,
+                self.frames[rows + 1] - self.frames[rows] - _FRAME,
+            )
         if (bad := _first_damaged(self.data, starts, sizes)) >= 0:
             raise Error(f"damaged: record {rows[bad]} fails its checksum")
         yield Records(self.data, starts, sizes)
@@ -85,7 +88,10 @@ def _index(data: Array) -> Array:
     at = 0
     while at + _FRAME <= len(data):
         size = load64(data, at)
-        if load32(data, at + 8) != _masked(crc32c(data, at, 8)) or not 0 <= size <= len(data) - at - _FRAME:
+        if (
+            load32(data, at + 8) != _masked(crc32c(data, at, 8))
+            or not 0 <= size <= len(data) - at - _FRAME
+        ):
             break
         at += _FRAME + size
         offsets.append(at)
@@ -107,7 +113,9 @@ def _first_damaged(data: Array, starts: Array, sizes: Array) -> int:
 
 
 @kernel
-def _gathered(memory: Array, origins: Array, begins: Array, ends: Array) -> tuple[int, Array, Array]:
+def _gathered(
+    memory: Array, origins: Array, begins: Array, ends: Array
+) -> tuple[int, Array, Array]:
     starts, sizes = origins + begins + _HEAD, ends - begins - _FRAME
     return _first_damaged(memory, starts, sizes), starts, sizes
 

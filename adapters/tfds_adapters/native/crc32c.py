@@ -29,7 +29,9 @@ def _has_instruction(context: Any) -> bool:
 
 @intrinsic
 def _in_hardware(_: Any) -> Definition:
-    return types.boolean(), lambda context, *_: context.get_constant(types.boolean, _has_instruction(context))
+    return types.boolean(), lambda context, *_: context.get_constant(
+        types.boolean, _has_instruction(context)
+    )
 
 
 @intrinsic
@@ -39,7 +41,8 @@ def _eight_bytes(_: Any, crc: Any, word: Any) -> Definition:
             return args[0]  # unreachable: callers ask _in_hardware first
         signature = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 2)
         return builder.call(
-            cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.sse42.crc32.64.64"), args
+            cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.sse42.crc32.64.64"),
+            args,
         )
 
     return types.int64(types.int64, types.int64), emit
@@ -74,8 +77,17 @@ def crc32c_of_each(data: Array, starts: Array, sizes: Array) -> Array:
             if not at & 63:
                 for ahead in range(first + 8, min(first + 12, len(starts))):
                     prefetch(data, min(starts[np.uint64(ahead)] + at, len(data)))
-            w, x = _eight_bytes(w, load64(data, at_a + at)), _eight_bytes(x, load64(data, at_b + at))
-            y, z = _eight_bytes(y, load64(data, at_c + at)), _eight_bytes(z, load64(data, at_d + at))
+            w, x = (
+                _eight_bytes(w, load64(data, at_a + at)),
+                _eight_bytes(x, load64(data, at_b + at)),
+            )
+            y, z = (
+                _eight_bytes(y, load64(data, at_c + at)),
+                _eight_bytes(z, load64(data, at_d + at)),
+            )
         for index, crc in ((a, w), (b, x), (c, y), (d, z)):
-            crcs[index] = _extended(crc, data, starts[index] + shared, starts[index] + sizes[index]) ^ _ALL_SET
+            crcs[index] = (
+                _extended(crc, data, starts[index] + shared, starts[index] + sizes[index])
+                ^ _ALL_SET
+            )
     return crcs

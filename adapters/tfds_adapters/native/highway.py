@@ -8,16 +8,34 @@ from numba import types
 from numba.core import cgutils
 
 from tfds_adapters.layout import Array
-from tfds_adapters.native.memory import Definition, address, copy, intrinsic, kernel, load32, store32
+from tfds_adapters.native.memory import (
+    Definition,
+    address,
+    copy,
+    intrinsic,
+    kernel,
+    load32,
+    store32,
+)
 
 _KEY = np.frombuffer(b"Riegeli/records\n" * 2, "<u8")
-_MUL0 = np.array([0xDBE6D5D5FE4CCE2F, 0xA4093822299F31D0, 0x13198A2E03707344, 0x243F6A8885A308D3], np.uint64)
-_MUL1 = np.array([0x3BD39E10CB0EF593, 0xC0ACF169B5F18A8C, 0xBE5466CF34E90C6C, 0x452821E638D01377], np.uint64)
+_MUL0 = np.array(
+    [0xDBE6D5D5FE4CCE2F, 0xA4093822299F31D0, 0x13198A2E03707344, 0x243F6A8885A308D3], np.uint64
+)
+_MUL1 = np.array(
+    [0x3BD39E10CB0EF593, 0xC0ACF169B5F18A8C, 0xBE5466CF34E90C6C, 0x452821E638D01377], np.uint64
+)
 # Four words each of v0, v1, mul0 and mul1, then room for the last, partial packet.
-_START = np.concatenate([_MUL0 ^ _KEY, _MUL1 ^ (_KEY >> 32 | _KEY << 32), _MUL0, _MUL1, np.zeros(4, np.uint64)])
+_START = np.concatenate(
+    [_MUL0 ^ _KEY, _MUL1 ^ (_KEY >> 32 | _KEY << 32), _MUL0, _MUL1, np.zeros(4, np.uint64)]
+)
 _PACKET_AT = 128
 _LANES = ir.VectorType(ir.IntType(64), 4)
-_ZIPPER = [half + byte for half in (0, 16) for byte in (3, 12, 2, 5, 14, 1, 15, 0, 11, 4, 10, 13, 9, 6, 8, 7)]
+_ZIPPER = [
+    half + byte
+    for half in (0, 16)
+    for byte in (3, 12, 2, 5, 14, 1, 15, 0, 11, 4, 10, 13, 9, 6, 8, 7)
+]
 
 
 def _shuffled(builder: Any, lanes: Any, order: list[int]) -> Any:
@@ -46,13 +64,24 @@ def _round(builder: Any, state: list[Any], packet: Any) -> None:
 def _absorb(_: Any, state: Any, data: Any, at: Any, packets: Any, final_rounds: Any) -> Definition:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
         packet = cgutils.intp_t(32)
-        homes = [address(context, builder, state, args[0], cgutils.intp_t(32 * i), _LANES, packet) for i in range(4)]
-        registers = [cgutils.alloca_once_value(builder, builder.load(home, align=8)) for home in homes]
-        first = address(context, builder, data, args[1], args[2], _LANES, builder.mul(args[3], packet))
+        homes = [
+            address(context, builder, state, args[0], cgutils.intp_t(32 * i), _LANES, packet)
+            for i in range(4)
+        ]
+        registers = [
+            cgutils.alloca_once_value(builder, builder.load(home, align=8)) for home in homes
+        ]
+        first = address(
+            context, builder, data, args[1], args[2], _LANES, builder.mul(args[3], packet)
+        )
         with cgutils.for_range(builder, args[3]) as loop:
             _round(builder, registers, builder.load(builder.gep(first, [loop.index]), align=1))
         with cgutils.for_range(builder, args[4]):
-            _round(builder, registers, _shuffled(builder, builder.load(registers[0]), [5, 4, 7, 6, 1, 0, 3, 2]))
+            _round(
+                builder,
+                registers,
+                _shuffled(builder, builder.load(registers[0]), [5, 4, 7, 6, 1, 0, 3, 2]),
+            )
         for register, home in zip(registers, homes, strict=True):
             builder.store(builder.load(register), home, align=8)
 

@@ -16,7 +16,9 @@ Definition = tuple[Any, Callable[..., Any]]
 def kernel(function: Function) -> Function:
     """Compiles on first use, keeps the machine code on disk, and runs without the GIL."""
     compiled = numba.njit(nogil=True, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError):  # no folder can be written to, neither beside the code nor in ~/.cache
+    with contextlib.suppress(
+        RuntimeError
+    ):  # no folder can be written to, neither beside the code nor in ~/.cache
         compiled.enable_caching()
     return cast("Function", compiled)
 
@@ -25,7 +27,9 @@ def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:
     return cast("Callable[..., Any]", extending.intrinsic(definition))
 
 
-def address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any, size: Any) -> Any:
+def address(
+    context: Any, builder: Any, array_type: Any, array: Any, offset: Any, pointee: Any, size: Any
+) -> Any:
     """Emits a pointer to `pointee` that lies `offset` bytes into an array. `size` bytes are used from there."""
     members = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:  # under NUMBA_BOUNDSCHECK, which the tests on mutated input set
@@ -52,10 +56,14 @@ def prefetch(_: Any, array: Any, at: Any) -> Definition:
     """Asks the processor for a cache line that will soon be read."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        pointer = address(context, builder, array, args[0], args[1], cgutils.int8_t, cgutils.intp_t(0))
+        pointer = address(
+            context, builder, array, args[0], args[1], cgutils.int8_t, cgutils.intp_t(0)
+        )
         signature = ir.FunctionType(ir.VoidType(), [pointer.type, *[cgutils.int32_t] * 3])
         function = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], signature)
-        builder.call(function, [pointer, *map(cgutils.int32_t, (0, 2, 1))])  # to read, into L2, as data
+        builder.call(
+            function, [pointer, *map(cgutils.int32_t, (0, 2, 1))]
+        )  # to read, into L2, as data
 
     return types.none(array, types.int64), emit
 
@@ -67,7 +75,9 @@ def _accessors(number: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     def load(_: Any, array: Any, at: Any) -> Definition:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
             word = context.get_value_type(number)
-            return builder.load(address(context, builder, array, args[0], args[1], word, size), align=1)
+            return builder.load(
+                address(context, builder, array, args[0], args[1], word, size), align=1
+            )
 
         return number(array, types.int64), emit
 
@@ -75,7 +85,9 @@ def _accessors(number: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     def store(_: Any, array: Any, at: Any, value: Any) -> Definition:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
             word = context.get_value_type(number)
-            builder.store(args[2], address(context, builder, array, args[0], args[1], word, size), align=1)
+            builder.store(
+                args[2], address(context, builder, array, args[0], args[1], word, size), align=1
+            )
 
         return types.none(array, types.int64, number), emit
 
