@@ -9,13 +9,13 @@ from tfds_adapters import Error
 
 if TYPE_CHECKING:
     from hep_datasets.device import device_batches
-    from hep_datasets.specs import Specs
+    from hep_datasets.schema.specs import Specs
     from hep_datasets.streaming import stream
     from hep_datasets.training import batches
 
 __all__ = ["Error", "Specs", "batches", "device_batches", "stream"]
 _MODULES = {
-    "Specs": "specs",
+    "Specs": "schema.specs",
     "batches": "training",
     "device_batches": "device",
     "stream": "streaming",

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.epochs import Epochs
-from hep_datasets.jagged import offsets_of
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters import ragged
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array, Batch, nested, rows_within

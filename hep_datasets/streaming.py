@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics.messages import warn
 from hep_datasets.building.first_pass import first_pass, scanned, surveyed
 from hep_datasets.building.request import Inputs, counted
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
 from hep_datasets.catalog import data_directory
-from hep_datasets.messages import warn
 from hep_datasets.passes.finishing import Finisher
 from hep_datasets.passes.packing import Packed, in_key_order
 from hep_datasets.passes.padding import Padder
@@ -27,7 +27,7 @@ from hep_datasets.passes.weighting import sample_factors
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters.errors import Error, located, suggestion
 from tfds_adapters.layout import Batch, nested, rebatched, rows_within
 

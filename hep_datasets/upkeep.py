@@ -8,11 +8,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from hep_datasets import catalog
+from hep_datasets.basics.messages import listing, warn
+from hep_datasets.basics.names import DATASET
 from hep_datasets.building import record, workspace
 from hep_datasets.building.request import FINGERPRINT_DIGITS
-from hep_datasets.messages import listing, warn
-from hep_datasets.names import DATASET
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error, reading
 from tfds_adapters.examples import example_codec

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.messages import warn
 from hep_datasets.building import spill
 from hep_datasets.building.outcome import Outcome, check_counts
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.survey import Describe, Piece, Survey
 from hep_datasets.building.tasks import Task, digest, placed
-from hep_datasets.errors import UnreadableError
-from hep_datasets.messages import warn
 from hep_datasets.passes.fitting import Findings, SecondLook, fit, needs_second_look
 from hep_datasets.passes.packing import Form, Packed
 from hep_datasets.passes.scanning import Scanner

@@ -12,7 +12,7 @@ from hep_datasets.passes.fitting import remarks
 from hep_datasets.passes.statistics import Summary
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.recipe.model import Recipe
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters.errors import Error
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from hep_datasets import catalog, readers, specs
+from hep_datasets import catalog, readers
+from hep_datasets.basics.messages import listing, printable, warn
+from hep_datasets.basics.names import DATASET, VERSION
 from hep_datasets.building import record
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.outcome import Outcome, cutflow
@@ -18,12 +20,11 @@ from hep_datasets.building.request import Request
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.second_pass import Written, second_pass
 from hep_datasets.building.workspace import STAGED, WORK, workspace
-from hep_datasets.messages import listing, printable, warn
-from hep_datasets.names import DATASET, VERSION
 from hep_datasets.passes.finishing import Finisher, label_names
 from hep_datasets.passes.packing import LABEL
 from hep_datasets.planning.targets import is_class_name
 from hep_datasets.readers.location import redacted
+from hep_datasets.schema import specs
 from tfds_adapters import manifest
 from tfds_adapters.errors import located
 from tfds_adapters.layout import Layout

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hep_datasets.messages import listing, table
+from hep_datasets.basics.messages import listing, table
 from tfds_adapters import manifest
 
 FILE_NAME = "build.json"

@@ -14,7 +14,7 @@ from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
 from hep_datasets.recipe.model import Recipe
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error, located
 from tfds_adapters.formats import shard_class

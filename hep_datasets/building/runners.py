@@ -18,8 +18,8 @@ import loky
 from tqdm import tqdm
 
 from hep_datasets import readers
+from hep_datasets.basics.errors import InterruptedBuildError
 from hep_datasets.building.tasks import Result, Task
-from hep_datasets.errors import InterruptedBuildError
 
 _WORTH_A_POOL = 20_000_000
 """Bytes of input, or of work, below which starting processes takes longer than the build."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hep_datasets.basics.names import DATASET
 from hep_datasets.building import spill
 from hep_datasets.building.request import Storage
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.building.workspace import STAGED
-from hep_datasets.names import DATASET
 from hep_datasets.passes.finishing import Finisher
 from hep_datasets.passes.padding import Padder
 from tfds_adapters import manifest

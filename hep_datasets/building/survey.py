@@ -8,12 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from hep_datasets import limits, readers
+from hep_datasets import readers
+from hep_datasets.basics import limits
+from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.messages import listing
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.tasks import Task, digest
-from hep_datasets.errors import UnreadableError
-from hep_datasets.jagged import Chunk, take_events
-from hep_datasets.messages import listing
+from hep_datasets.columns.jagged import Chunk, take_events
 from hep_datasets.passes.conforming import sibling
 from hep_datasets.planning.plan import Plan, make_plan
 from hep_datasets.planning.schemas import source_names

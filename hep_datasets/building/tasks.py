@@ -12,7 +12,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 import msgspec
 import xxhash
 
-from hep_datasets.errors import InterruptedBuildError
+from hep_datasets.basics.errors import InterruptedBuildError
 
 Result = TypeVar("Result")
 

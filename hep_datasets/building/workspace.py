@@ -7,9 +7,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from hep_datasets.basics.errors import InterruptedBuildError
+from hep_datasets.basics.messages import warn
 from hep_datasets.building.tasks import disk_errors
-from hep_datasets.errors import InterruptedBuildError
-from hep_datasets.messages import warn
 from tfds_adapters.errors import Error
 
 WORK = "incomplete"

@@ -9,8 +9,8 @@ import sys
 import threading
 from collections.abc import Sequence
 
+from hep_datasets.basics.messages import LOG, printable
 from hep_datasets.cli.arguments import parse
-from hep_datasets.messages import LOG, printable
 from tfds_adapters.errors import Error
 
 

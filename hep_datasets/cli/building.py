@@ -8,13 +8,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.basics.messages import warn
 from hep_datasets.building import pipeline
 from hep_datasets.building.clusters import DaskRunner
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.request import Inputs, Request, Storage, demo_recipe
 from hep_datasets.building.runners import LocalRunner, Runner
 from hep_datasets.catalog import data_directory
-from hep_datasets.messages import warn
 from hep_datasets.recipe.loading import load_recipe
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error

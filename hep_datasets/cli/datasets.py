@@ -5,8 +5,8 @@ from argparse import Namespace
 from pathlib import Path
 
 import tfds_adapters
+from hep_datasets.basics.messages import printable, size_text
 from hep_datasets.catalog import data_directory, dataset_directory
-from hep_datasets.messages import printable, size_text
 from tfds_adapters.errors import Error, located
 
 
@@ -17,7 +17,7 @@ def convert(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     from hep_datasets.exports import cmssw, mlaas4hep
-    from hep_datasets.specs import Specs
+    from hep_datasets.schema.specs import Specs
 
     given = Path(arguments.dataset).expanduser()
     source = given if given.is_file() else dataset_directory(arguments.dataset, arguments.data_dir)

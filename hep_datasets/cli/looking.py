@@ -7,11 +7,11 @@ from argparse import Namespace
 from pathlib import Path
 
 from hep_datasets import catalog
+from hep_datasets.basics.messages import printable
+from hep_datasets.basics.names import DATASET
 from hep_datasets.inspection.builds import builds_text, overview
 from hep_datasets.inspection.contents import contents
 from hep_datasets.inspection.files import File, find
-from hep_datasets.messages import printable
-from hep_datasets.names import DATASET
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.recipe.files import TOY
 from tfds_adapters.errors import Error

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics.messages import listing, printable, table, warn
 from hep_datasets.building.request import Inputs
 from hep_datasets.catalog import data_directory
 from hep_datasets.exports import mlaas4hep
-from hep_datasets.messages import listing, printable, table, warn
 from hep_datasets.planning.schemas import matcher, type_text
 from hep_datasets.recipe.loading import load_recipe
 from hep_datasets.streaming import EventStream

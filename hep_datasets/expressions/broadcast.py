@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from hep_datasets.jagged import Jagged
+from hep_datasets.columns.jagged import Jagged
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hep_datasets.columns.jagged import Jagged, offsets_of, spans
 from hep_datasets.expressions.broadcast import (
     LengthsDifferError,
     broadcast,
@@ -15,7 +16,6 @@ from hep_datasets.expressions.broadcast import (
     same_lists,
     signed,
 )
-from hep_datasets.jagged import Jagged, offsets_of, spans
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from hep_datasets.columns.jagged import Chunk, Jagged, take_events, word_code
 from hep_datasets.expressions import operators
 from hep_datasets.expressions.broadcast import LengthsDifferError, collections_differ, numbers
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
-from hep_datasets.jagged import Chunk, Jagged, take_events, word_code
 from tfds_adapters.errors import Error, located
 from tfds_adapters.layout import Array
 

@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import cast
 
-from hep_datasets import limits
+from hep_datasets.basics import limits
 from hep_datasets.expressions.functions import FUNCTIONS
 from tfds_adapters.errors import Error, suggestion
 

@@ -10,13 +10,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.messages import size_text, table, warn
 from hep_datasets.building.first_pass import scanned, surveyed
 from hep_datasets.building.record import Cut, cutflow_text
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
-from hep_datasets.errors import UnreadableError
-from hep_datasets.messages import size_text, table, warn
 from hep_datasets.passes.finishing import Finisher
 from hep_datasets.passes.fitting import fit
 from hep_datasets.passes.packing import Packed, in_key_order

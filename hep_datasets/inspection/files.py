@@ -14,7 +14,7 @@ from tfds_adapters.errors import reading
 def find(given: str, data_dir: str | None = None) -> Location:
     if not given.startswith(TOY):
         return locate(given)
-    from hep_datasets.toy import toy_folder
+    from hep_datasets.recipe.toy import toy_folder
 
     return locate(str(toy_folder(data_directory(data_dir)) / given.removeprefix(TOY)))
 

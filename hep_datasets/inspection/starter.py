@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
+from hep_datasets.basics.messages import listing
 from hep_datasets.building.request import legal_name
 from hep_datasets.inspection.choosing import EVENTS_READ, Choice, choose
 from hep_datasets.inspection.files import File
-from hep_datasets.inspection.grouping import by_collection
-from hep_datasets.messages import listing
+from hep_datasets.schema.collections import by_collection
 
 _WIDTH = 110
 _ENOUGH_TO_SPLIT = 100

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hep_datasets.messages import printable, table
+from hep_datasets.basics.messages import printable, table
 
 
 @dataclass(frozen=True)

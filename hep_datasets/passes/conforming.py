@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hep_datasets.jagged import Chunk, Jagged
+from hep_datasets.columns.jagged import Chunk, Jagged
 from hep_datasets.readers.table import TEXT, Branch, Schema
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array

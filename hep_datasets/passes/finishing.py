@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.jagged import word_code
+from hep_datasets.columns.jagged import word_code
 from hep_datasets.passes.fitting import vocabulary
 from hep_datasets.passes.inputs import positions
 from hep_datasets.passes.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Packed
@@ -15,7 +15,7 @@ from hep_datasets.passes.weighting import balance_factors
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.files import InputFile
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array, Batch, Column, Layout
 

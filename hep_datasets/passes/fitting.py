@@ -8,14 +8,14 @@ from fractions import Fraction
 
 import numpy as np
 
-from hep_datasets.jagged import coded
-from hep_datasets.messages import listing
+from hep_datasets.basics.messages import listing
+from hep_datasets.columns.jagged import coded
 from hep_datasets.passes.exact import UNIT
 from hep_datasets.passes.packing import LABEL, Form, Packed
 from hep_datasets.passes.statistics import Summary, Tally, sampled
 from hep_datasets.planning.plan import Plan
 from hep_datasets.planning.targets import check_class_name
-from hep_datasets.specs import Feature, Group, Specs
+from hep_datasets.schema.specs import Feature, Group, Specs
 from tfds_adapters.errors import Error, located
 from tfds_adapters.layout import Array
 

@@ -6,10 +6,10 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from hep_datasets.basics.messages import warn
+from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
-from hep_datasets.jagged import Chunk, share_offsets
-from hep_datasets.messages import warn
 from hep_datasets.passes.conforming import conformed
 from hep_datasets.passes.heads import Origin
 from hep_datasets.passes.inputs import Values, group_values
@@ -19,7 +19,7 @@ from hep_datasets.planning.frozen import expressions_of
 from hep_datasets.planning.schemas import source_names, type_text
 from hep_datasets.readers.leaves import leaves, to_jagged
 from hep_datasets.readers.table import TEXT
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters.errors import Error, suggestion
 from tfds_adapters.layout import Array
 

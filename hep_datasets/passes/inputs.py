@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.columns.jagged import Jagged, coded, offsets_of
 from hep_datasets.expressions.broadcast import broadcast, collections_differ, numbers, same_lists
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
-from hep_datasets.jagged import Jagged, coded, offsets_of
-from hep_datasets.specs import Feature, Group
+from hep_datasets.schema.specs import Feature, Group
 from tfds_adapters.errors import located
 from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.jagged import Jagged, offsets_of
+from hep_datasets.columns.jagged import Jagged, offsets_of
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from tfds_adapters.layout import Array

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets import limits
+from hep_datasets.basics import limits
+from hep_datasets.columns.jagged import Chunk, Jagged, take_events
 from hep_datasets.expressions.scope import Scope
-from hep_datasets.jagged import Chunk, Jagged, take_events
 from hep_datasets.passes import exact, hashing
 from hep_datasets.passes.conforming import conformed
 from hep_datasets.passes.heads import Origin, heads_of, present_words

@@ -9,7 +9,7 @@ from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.schemas import absent, matcher
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.model import Recipe, Wanted, WantedGroup
-from hep_datasets.specs import Feature, Group
+from hep_datasets.schema.specs import Feature, Group
 from tfds_adapters.errors import Error, located, suggestion
 
 DEFAULT_GROUP = "features"

@@ -15,7 +15,7 @@ from hep_datasets.planning.targets import Exact, Label, Weight
 from hep_datasets.readers.table import Description, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe, Splits
-from hep_datasets.specs import Feature, Group, Specs
+from hep_datasets.schema.specs import Feature, Group, Specs
 from tfds_adapters.errors import Error, located
 
 TRAIN = "train"

@@ -5,8 +5,8 @@ import importlib
 import threading
 from collections.abc import Iterator, Mapping
 
-from hep_datasets.errors import InterruptedBuildError, PreprocessingError, UnreadableError
-from hep_datasets.jagged import Chunk, share_offsets
+from hep_datasets.basics.errors import InterruptedBuildError, PreprocessingError, UnreadableError
+from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.readers.location import Location
 from hep_datasets.readers.stream import Stream, open_stream
 from hep_datasets.readers.table import Branch, Description, Options, Table

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hep_datasets.jagged import Jagged, coded, offsets_of
+from hep_datasets.columns.jagged import Jagged, coded, offsets_of
 from hep_datasets.readers.table import TEXT, Branch, listed
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array

@@ -12,7 +12,7 @@ from typing import Any
 import cramjam
 import numpy as np
 
-from hep_datasets.jagged import Chunk
+from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.avro_decoder import Decoder
 from hep_datasets.readers.stream import Stream

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hep_datasets.jagged import Chunk
+from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow, cells
 from hep_datasets.readers.csv_header import Header, find_header
 from hep_datasets.readers.table import Branch, Description, Schema

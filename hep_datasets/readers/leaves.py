@@ -6,7 +6,7 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hep_datasets.jagged import Jagged, coded
+from hep_datasets.columns.jagged import Jagged, coded
 from hep_datasets.readers.table import TEXT, Branch, listed
 
 Fields = tuple[str, ...]

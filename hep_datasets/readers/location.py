@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hep_datasets.errors import InterruptedBuildError
+from hep_datasets.basics.errors import InterruptedBuildError
 from hep_datasets.readers import remote
 from hep_datasets.readers.remote_store import Entry
 from hep_datasets.readers.remote_url import Url, is_url, redacted

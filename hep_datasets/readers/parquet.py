@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hep_datasets.jagged import Chunk
+from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.stream import Stream
 from hep_datasets.readers.table import Branch, Description, Options, Table

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from hep_datasets.errors import InterruptedBuildError
+from hep_datasets.basics.errors import InterruptedBuildError
 from hep_datasets.readers.remote_store import RefusalError
 from hep_datasets.readers.remote_url import Url
 from tfds_adapters.errors import Error

@@ -5,7 +5,7 @@ import functools
 import sys
 from collections.abc import Sequence
 
-from hep_datasets.errors import InterruptedBuildError
+from hep_datasets.basics.errors import InterruptedBuildError
 from hep_datasets.readers import remote
 from hep_datasets.readers.location import Location
 from hep_datasets.readers.remote_ranges import PIECE, joined, requests

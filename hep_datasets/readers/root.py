@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import uproot
 
-from hep_datasets.jagged import Chunk
+from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers.leaves import Fields, leaves, to_jagged
 from hep_datasets.readers.root_file import RNTUPLE, chosen_tree, open_file, trees_in
 from hep_datasets.readers.root_plain import NotPlainError, PlainBranch, plain_tree, read_plain

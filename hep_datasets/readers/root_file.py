@@ -5,7 +5,7 @@ from typing import Any
 
 import uproot
 
-from hep_datasets.messages import listing
+from hep_datasets.basics.messages import listing
 from hep_datasets.readers.stream import Range, Stream
 from tfds_adapters.errors import Error, suggestion
 

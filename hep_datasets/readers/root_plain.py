@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import uproot
 
-from hep_datasets.jagged import Chunk, Jagged, offsets_of
+from hep_datasets.columns.jagged import Chunk, Jagged, offsets_of
 from tfds_adapters.layout import Array
 
 _BYTE_COUNT, _NEW_CLASS, _KNOWN_CLASS, _REFERENCED = 0x40000000, 0xFFFFFFFF, 0x80000000, 1 << 4

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from hep_datasets.jagged import Chunk, Jagged
+from hep_datasets.columns.jagged import Chunk, Jagged
 from hep_datasets.readers.stream import Stream
 
 if TYPE_CHECKING:

@@ -11,7 +11,7 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from hep_datasets.jagged import Chunk
+from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers.table import Branch, Description, Schema, Table
 from tfds_adapters.errors import Error
 

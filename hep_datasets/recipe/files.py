@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from hep_datasets import limits
+from hep_datasets.basics import limits
 from hep_datasets.readers import remote
 from hep_datasets.readers.location import Location, locate
 from hep_datasets.readers.remote_globs import Globber, is_glob
@@ -111,7 +111,7 @@ class _Finder:
 
     def _matches(self, entry: str, folder: Place) -> Sequence[Place]:
         if entry.startswith(TOY):
-            from hep_datasets.toy import toy_folder
+            from hep_datasets.recipe.toy import toy_folder
 
             entry, folder = entry.removeprefix(TOY), toy_folder(self._data_dir)
         if is_url(entry) or is_chain(entry):

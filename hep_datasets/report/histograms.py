@@ -12,7 +12,7 @@ import uproot
 
 from hep_datasets.report.placing import placed
 from hep_datasets.report.sample import Classes, Values, columns_of, features_in, first_events
-from hep_datasets.specs import Specs
+from hep_datasets.schema.specs import Specs
 from tfds_adapters.layout import Array, Batch
 
 BINS = 40

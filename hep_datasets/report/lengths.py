@@ -7,10 +7,10 @@ from typing import Any
 import hist
 import numpy as np
 
-from hep_datasets.inspection.grouping import by_collection
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.histograms import BINS
-from hep_datasets.specs import Group
+from hep_datasets.schema.collections import by_collection
+from hep_datasets.schema.specs import Group
 from tfds_adapters.layout import Array
 
 

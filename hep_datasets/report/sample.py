@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hep_datasets.specs import Feature, Group, Specs
+from hep_datasets.schema.specs import Feature, Group, Specs
 from tfds_adapters.layout import Array, Batch, joined, rows_in
 
 _MOST_VALUES, _MOST_EVENTS = 50_000_000, 500_000

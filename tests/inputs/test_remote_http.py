@@ -15,7 +15,7 @@ import pytest
 
 import hep_datasets
 from hep_datasets import readers
-from hep_datasets.errors import InterruptedBuildError
+from hep_datasets.basics.errors import InterruptedBuildError
 from hep_datasets.readers.location import locate
 from hep_datasets.readers.stream import open_stream
 from hep_datasets.readers.table import Options

@@ -25,9 +25,9 @@ import numpy as np
 import uproot
 
 from hep_datasets import readers
+from hep_datasets.columns.jagged import Jagged
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import names_in
-from hep_datasets.jagged import Jagged
 from hep_datasets.readers.location import locate
 from hep_datasets.readers.root_plain import NotPlainError, plain_tree
 from hep_datasets.readers.table import Options

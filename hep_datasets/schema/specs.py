@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hep_datasets import limits
+from hep_datasets.basics import limits
 from hep_datasets.readers.table import Branch
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error, reading, suggestion

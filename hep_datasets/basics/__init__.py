@@ -1,0 +1,1 @@
+"""What every other folder needs: errors, arrays, kernels, messages and limits."""

@@ -1,0 +1,1 @@
+"""Events in memory: jagged arrays, and batches of typed columns."""

@@ -1,0 +1,1 @@
+"""What branches, examples and specs are, as plain data."""
