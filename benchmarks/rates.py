@@ -88,8 +88,8 @@ def _best_of(times: int, count: Callable[[], int]) -> float:
 def our_reader(path: str) -> int:
     """Every column of an input file, as pass 1 gets them, with the opening and describing."""
     from hep_datasets import readers
-    from hep_datasets.readers.location import locate
     from hep_datasets.readers.table import Options
+    from hep_datasets.storage.location import locate
 
     found = readers.describe(location := locate(path), Options())
     chunks = readers.read(location, Options(), found.schema, 0, found.entries)

@@ -306,7 +306,7 @@ def describe(request: "Request", contents: "Contents", directory: Path) -> None:
 def _without_credentials(text: str) -> str:
     if "://" not in text:
         return text
-    from hep_datasets.readers.location import redacted
+    from hep_datasets.storage.location import redacted
 
     return redacted(text)
 

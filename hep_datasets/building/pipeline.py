@@ -23,8 +23,8 @@ from hep_datasets.building.workspace import STAGED, WORK, workspace
 from hep_datasets.passes.finishing import Finisher, label_names
 from hep_datasets.passes.packing import LABEL
 from hep_datasets.planning.targets import is_class_name
-from hep_datasets.readers.location import redacted
 from hep_datasets.schema import specs
+from hep_datasets.storage.location import redacted
 from tfds_adapters import manifest
 from tfds_adapters.errors import located
 from tfds_adapters.layout import Layout

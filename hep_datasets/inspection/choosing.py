@@ -8,9 +8,9 @@ import numpy as np
 
 from hep_datasets import readers
 from hep_datasets.planning.groups import TRUTH
-from hep_datasets.readers.location import Location
 from hep_datasets.readers.table import TEXT, Description, Options, Schema
 from hep_datasets.schema.collections import by_collection, stem
+from hep_datasets.storage.location import Location
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from hep_datasets import readers
 from hep_datasets.catalog import data_directory
-from hep_datasets.readers.location import Location, locate
-from hep_datasets.readers.stream import open_stream
 from hep_datasets.readers.table import Description, Options
 from hep_datasets.recipe.files import TOY
+from hep_datasets.storage.location import Location, locate
+from hep_datasets.storage.stream import open_stream
 from tfds_adapters.errors import reading
 
 

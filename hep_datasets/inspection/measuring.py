@@ -7,8 +7,8 @@ from hep_datasets.inspection.storage import Storage, joined
 from hep_datasets.inspection.storage_records import record_format, record_storage
 from hep_datasets.inspection.storage_root import root_storage
 from hep_datasets.inspection.storage_tables import avro_storage, parquet_storage, text_storage
-from hep_datasets.readers.location import Location, locate
-from hep_datasets.readers.stream import open_stream
+from hep_datasets.storage.location import Location, locate
+from hep_datasets.storage.stream import open_stream
 from tfds_adapters import manifest
 from tfds_adapters.errors import reading
 

@@ -3,7 +3,7 @@
 import re
 
 from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
-from hep_datasets.readers.location import Location
+from hep_datasets.storage.location import Location
 from tfds_adapters.errors import Error
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.riegeli_chunks import COMPRESSIONS, read_footer

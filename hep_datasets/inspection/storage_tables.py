@@ -4,8 +4,8 @@ import json
 from typing import BinaryIO, cast
 
 from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
-from hep_datasets.readers.stream import Stream
 from hep_datasets.readers.table import Description
+from hep_datasets.storage.stream import Stream
 
 _PARQUET_MARK, _PARQUET_TAIL = 4, 8
 

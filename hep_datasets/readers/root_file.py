@@ -6,7 +6,7 @@ from typing import Any
 import uproot
 
 from hep_datasets.basics.messages import listing
-from hep_datasets.readers.stream import Range, Stream
+from hep_datasets.storage.stream import Range, Stream
 from tfds_adapters.errors import Error, suggestion
 
 RNTUPLE = "ROOT::RNTuple"

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hep_datasets.columns.jagged import Chunk, Jagged
-from hep_datasets.readers.stream import Stream
+from hep_datasets.storage.stream import Stream
 
 if TYPE_CHECKING:
     from hep_datasets.readers.preproc import Preprocessor

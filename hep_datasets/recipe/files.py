@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hep_datasets.basics import limits
-from hep_datasets.readers import remote
-from hep_datasets.readers.location import Location, locate
-from hep_datasets.readers.remote_globs import Globber, is_glob
-from hep_datasets.readers.remote_retries import at_once
-from hep_datasets.readers.remote_url import Url, is_chain, is_url
-from hep_datasets.readers.stream import open_stream
 from hep_datasets.recipe.model import Recipe
+from hep_datasets.storage.location import Location, locate
+from hep_datasets.storage.remote import schemes
+from hep_datasets.storage.remote.globs import Globber, is_glob
+from hep_datasets.storage.remote.retries import at_once
+from hep_datasets.storage.remote.url import Url, is_chain, is_url
+from hep_datasets.storage.stream import open_stream
 from tfds_adapters.errors import Error, located, reading, suggestion
 
 LIST_SUFFIXES = (".txt", ".list", ".lst")
@@ -115,7 +115,7 @@ class _Finder:
 
             entry, folder = entry.removeprefix(TOY), toy_folder(self._data_dir)
         if is_url(entry) or is_chain(entry):
-            return self._remote_matches(remote.parsed(entry))
+            return self._remote_matches(schemes.parsed(entry))
         if isinstance(folder, Url):
             if not entry.startswith("/"):
                 return self._remote_matches(folder.below(entry))
@@ -127,7 +127,7 @@ class _Finder:
             return [folder / match for match in sorted(found)]
         if self._recipe.redirector and entry.startswith("/"):
             with located("redirector"):
-                redirector = remote.parsed(self._recipe.redirector)
+                redirector = schemes.parsed(self._recipe.redirector)
             return self._remote_matches(redirector.below(entry))
         if glob.has_magic(path):
             raise Error(f"no file matches {str(folder / path)!r}{_hint(folder / path)}")
@@ -147,7 +147,7 @@ class _Finder:
         if url not in self._remote:
             try:
                 with located(url):
-                    self._remote[url] = Location.of(url, remote.status(url))
+                    self._remote[url] = Location.of(url, schemes.status(url))
             except OSError as error:
                 self._remote[url] = error
         return self._remote[url]

@@ -16,11 +16,11 @@ import pytest
 import hep_datasets
 from hep_datasets import readers
 from hep_datasets.basics.errors import InterruptedBuildError
-from hep_datasets.readers.location import locate
-from hep_datasets.readers.stream import open_stream
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import input_files
 from hep_datasets.recipe.loading import load_recipe
+from hep_datasets.storage.location import locate
+from hep_datasets.storage.stream import open_stream
 from servers import samples
 from servers.web import WebServer
 from support import assert_same, build, command, process, record_of, stored, toy_events, write_root

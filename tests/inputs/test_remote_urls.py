@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 
 import hep_datasets
-from hep_datasets.readers import remote_ranges
-from hep_datasets.readers.location import Location, redacted
-from hep_datasets.readers.remote_store import Entry
-from hep_datasets.readers.remote_url import Url
 from hep_datasets.recipe.files import input_files
 from hep_datasets.recipe.loading import load_recipe
+from hep_datasets.storage.location import Location, redacted
+from hep_datasets.storage.remote import ranges
+from hep_datasets.storage.remote.store import Entry
+from hep_datasets.storage.remote.url import Url
 from support import build, command
 
 
@@ -108,7 +108,7 @@ def test_an_error_through_tfds_shows_no_credentials():
 )
 def test_a_missing_extra_is_named(monkeypatch, scheme, extra, module):
     monkeypatch.setitem(sys.modules, module, None)
-    monkeypatch.delitem(sys.modules, f"hep_datasets.readers.remote_{extra}", raising=False)
+    monkeypatch.delitem(sys.modules, f"hep_datasets.storage.remote.{extra}", raising=False)
     done = command("build", f"{scheme}://127.0.0.1:9/a.root")
     assert done.returncode == 1
     assert f"{scheme}://127.0.0.1:9/a.root: {scheme}:// needs the '{extra}' extra" in done.stderr
@@ -126,12 +126,10 @@ def test_requests_cover_the_ranges_with_little_extra(seed, vectored):
     needed, fetched = np.zeros((2, 30_020_000), "u1")
     for start, stop in wanted:
         needed[start:stop] = 1
-    for request in remote_ranges.requests(
-        remote_ranges.joined(wanted, vectored=vectored), vectored=vectored
-    ):
+    for request in ranges.requests(ranges.joined(wanted, vectored=vectored), vectored=vectored):
         assert len(request) < (1024 if vectored else 2)
         for start, stop in request:
-            assert 0 < stop - start <= remote_ranges.PIECE
+            assert 0 < stop - start <= ranges.PIECE
             fetched[start:stop] += 1
     assert fetched.max() == 1
     assert (fetched >= needed).all()

@@ -28,9 +28,9 @@ from hep_datasets import readers
 from hep_datasets.columns.jagged import Jagged
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import names_in
-from hep_datasets.readers.location import locate
 from hep_datasets.readers.root_plain import NotPlainError, plain_tree
 from hep_datasets.readers.table import Options
+from hep_datasets.storage.location import locate
 from tfds_adapters import Error
 from tfds_adapters.errors import reading
 from tfds_adapters.examples import example_codec

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
-from hep_datasets.readers.remote_url import Url
+from hep_datasets.storage.remote.url import Url
 
 Range = tuple[int, int]
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from hep_datasets.basics.errors import InterruptedBuildError
-from hep_datasets.readers import remote
-from hep_datasets.readers.remote_store import Entry
-from hep_datasets.readers.remote_url import Url, is_url, redacted
+from hep_datasets.storage.remote import schemes
+from hep_datasets.storage.remote.store import Entry
+from hep_datasets.storage.remote.url import Url, is_url, redacted
 from tfds_adapters.errors import located
 
 __all__ = ["Location", "locate", "redacted"]
@@ -71,9 +71,9 @@ class Location:
 def locate(path: str) -> Location:
     """Raises `OSError` for a file that is missing or forbidden, whether it is a local path or a URL."""
     if is_url(path):
-        url = remote.parsed(path)
+        url = schemes.parsed(path)
         with located(url):
-            return Location.of(url, remote.status(url))
+            return Location.of(url, schemes.status(url))
     absolute = Path(path).absolute()
     if ".." in absolute.parts:
         absolute = absolute.parent.resolve() / absolute.name

@@ -8,8 +8,8 @@ from typing import Any
 import s3fs
 from botocore.exceptions import NoCredentialsError, ParamValidationError
 
-from hep_datasets.readers.remote_retries import setting
-from hep_datasets.readers.remote_store import (
+from hep_datasets.storage.remote.retries import setting
+from hep_datasets.storage.remote.store import (
     Entry,
     Handle,
     Range,
@@ -18,7 +18,7 @@ from hep_datasets.readers.remote_store import (
     entry_of,
     refusal,
 )
-from hep_datasets.readers.remote_url import Url
+from hep_datasets.storage.remote.url import Url
 
 
 class S3Store(Store):

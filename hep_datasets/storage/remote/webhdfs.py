@@ -13,7 +13,7 @@ from urllib.parse import parse_qsl, quote, urlsplit
 
 from fsspec.implementations.webhdfs import WebHDFS
 
-from hep_datasets.readers.remote_store import (
+from hep_datasets.storage.remote.store import (
     Entry,
     Handle,
     Range,
@@ -21,7 +21,7 @@ from hep_datasets.readers.remote_store import (
     check_http_status,
     refusal,
 )
-from hep_datasets.readers.remote_url import Url
+from hep_datasets.storage.remote.url import Url
 
 _DEFAULT_PORT = 9870
 _REFUSALS = {"FileNotFoundException": errno.ENOENT, "IllegalArgumentException": errno.EINVAL}

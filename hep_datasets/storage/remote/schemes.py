@@ -7,9 +7,9 @@ import os
 import threading
 from dataclasses import replace
 
-from hep_datasets.readers.remote_retries import retried, setting
-from hep_datasets.readers.remote_store import Entry, Store
-from hep_datasets.readers.remote_url import Url, is_chain, redacted
+from hep_datasets.storage.remote.retries import retried, setting
+from hep_datasets.storage.remote.store import Entry, Store
+from hep_datasets.storage.remote.url import Url, is_chain, redacted
 from tfds_adapters.errors import Error, suggestion
 
 _EXTRAS = {
@@ -20,7 +20,7 @@ _EXTRAS = {
     "https": "http",
     "s3": "s3",
 }
-"""By scheme. Each extra has a module `remote_<extra>`, with a `STORE`."""
+"""By scheme. Each extra has a module of its name here, with a `STORE`."""
 _lock = threading.Lock()
 
 
@@ -57,7 +57,7 @@ def store_of(url: Url) -> Store:
 def _store(server: Url, timeout: float, _process: int) -> Store:
     extra = _EXTRAS[server.scheme]
     try:
-        module = importlib.import_module(f"{__name__}_{extra}")
+        module = importlib.import_module(f"{__package__}.{extra}")
     except ImportError as error:
         raise Error(
             f"{server.scheme}:// needs the {extra!r} extra ({error}); "

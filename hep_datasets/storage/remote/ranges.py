@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from hep_datasets.readers.remote_store import Range
+from hep_datasets.storage.remote.store import Range
 
 PIECE = 4 << 20
 """The most in one range. Some clients limit the time of a whole request, so none may be large."""

@@ -21,7 +21,7 @@ import xxhash
 from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
-from hep_datasets.readers.remote_store import (
+from hep_datasets.storage.remote.store import (
     Entry,
     Handle,
     Range,
@@ -29,7 +29,7 @@ from hep_datasets.readers.remote_store import (
     check_http_status,
     refusal,
 )
-from hep_datasets.readers.remote_url import Url
+from hep_datasets.storage.remote.url import Url
 
 _PARTIAL, _PAST_THE_END = 206, 416
 _BLOCK = 1 << 20

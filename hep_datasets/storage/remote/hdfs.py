@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 
 from hdfs_native.fsspec import HdfsFileSystem
 
-from hep_datasets.readers.remote_store import Entry, Handle, Range, Store, refusal
-from hep_datasets.readers.remote_url import Url
+from hep_datasets.storage.remote.store import Entry, Handle, Range, Store, refusal
+from hep_datasets.storage.remote.url import Url
 
 
 class HdfsStore(Store):

@@ -6,12 +6,12 @@ import sys
 from collections.abc import Sequence
 
 from hep_datasets.basics.errors import InterruptedBuildError
-from hep_datasets.readers import remote
-from hep_datasets.readers.location import Location
-from hep_datasets.readers.remote_ranges import PIECE, joined, requests
-from hep_datasets.readers.remote_retries import at_once, retried
-from hep_datasets.readers.remote_store import Handle, Range
-from hep_datasets.readers.stream import Stream
+from hep_datasets.storage.location import Location
+from hep_datasets.storage.remote import schemes
+from hep_datasets.storage.remote.ranges import PIECE, joined, requests
+from hep_datasets.storage.remote.retries import at_once, retried
+from hep_datasets.storage.remote.store import Handle, Range
+from hep_datasets.storage.stream import Stream
 
 _LEAST = 4096
 _HOP = 128 << 10
@@ -59,7 +59,7 @@ class RemoteStream(Stream):
         return held[start - origin : stop - origin]
 
     def _fetched(self, wanted: Sequence[Range]) -> list[bytes]:
-        handle = self._handle = self._handle or remote.store_of(self._url).open(
+        handle = self._handle = self._handle or schemes.store_of(self._url).open(
             self._url, self.location.size
         )
 

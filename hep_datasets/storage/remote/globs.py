@@ -5,10 +5,10 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
-from hep_datasets.readers import remote
-from hep_datasets.readers.remote_retries import at_once
-from hep_datasets.readers.remote_store import Entry
-from hep_datasets.readers.remote_url import WEB, Url
+from hep_datasets.storage.remote import schemes
+from hep_datasets.storage.remote.retries import at_once
+from hep_datasets.storage.remote.store import Entry
+from hep_datasets.storage.remote.url import WEB, Url
 from tfds_adapters.errors import Error, located
 
 _MAGIC = re.compile(r"[*?[]")
@@ -73,7 +73,7 @@ class Globber:
         if folder not in self._listings:
             with located(folder):
                 try:
-                    self._listings[folder] = remote.listing(folder)
+                    self._listings[folder] = schemes.listing(folder)
                 except OSError as error:
                     raise Error(
                         f"cannot list it: {error.strerror}. Without a listing, name each file"

@@ -12,7 +12,7 @@ from typing import Any
 from fsspec_xrootd import XRootDFileSystem
 from XRootD.client.env import EnvPutInt
 
-from hep_datasets.readers.remote_store import (
+from hep_datasets.storage.remote.store import (
     Entry,
     Handle,
     Range,
@@ -21,7 +21,7 @@ from hep_datasets.readers.remote_store import (
     entry_of,
     refusal,
 )
-from hep_datasets.readers.remote_url import Url
+from hep_datasets.storage.remote.url import Url
 
 # The protocol's error numbers, which fsspec-xrootd passes on only inside its messages.
 _REFUSALS = {

@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from hep_datasets.readers.location import Location
+from hep_datasets.storage.location import Location
 
 Range = tuple[int, int]
 
@@ -69,7 +69,7 @@ class Stream(io.RawIOBase):
 
 def open_stream(location: Location) -> Stream:
     if location.is_remote:
-        from hep_datasets.readers.remote_stream import RemoteStream  # which imports this module
+        from hep_datasets.storage.remote_stream import RemoteStream  # which imports this module
 
         return RemoteStream(location)
     return Stream(location)

@@ -1,0 +1,1 @@
+"""Where inputs lie, and how their bytes are fetched."""

@@ -1,0 +1,1 @@
+"""The kinds of remote storage, one module each, and what they share."""
