@@ -31,7 +31,7 @@ class File:
         with reading(location), open_stream(location) as stream:
             if (found := readers.format_of(stream)) != "root":
                 return cls(location, found, (None,))
-            from hep_datasets.readers.root_file import chosen_tree, open_file, trees_in
+            from hep_datasets.readers.root.file import chosen_tree, open_file, trees_in
 
             trees = trees_in(open_file(stream))
             return cls(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
-from hep_datasets.readers.root_file import RNTUPLE, open_file
+from hep_datasets.readers.root.file import RNTUPLE, open_file
 from hep_datasets.storage.stream import Stream
 
 _SPLITTABLE = "Int16 UInt16 Int32 UInt32 Int64 UInt64 Real16 Real32 Real64 Index32 Index64".split()

@@ -22,6 +22,13 @@ _SUFFIXES = {
     "tsv": "csv",
 }
 _SUFFIXES |= dict.fromkeys(["json", "jsonl", "ndjson"], "json")
+_MODULES = {
+    "root": "root.table",
+    "parquet": "parquet",
+    "avro": "avro.table",
+    "csv": "text.csv",
+    "json": "text.json",
+}
 _KEPT_OPEN = 4
 _idle: dict[tuple[Location, Options], Table] = {}
 _idle_lock = threading.Lock()
@@ -41,7 +48,7 @@ def format_of(stream: Stream) -> str:
 def _open(location: Location, options: Options) -> Table:
     stream = open_stream(location)
     try:
-        table: Table = importlib.import_module(f"{__name__}.{format_of(stream)}").TABLE(
+        table: Table = importlib.import_module(f"{__name__}.{_MODULES[format_of(stream)]}").TABLE(
             stream, options
         )
         table = options.preproc.around(table) if options.preproc else table

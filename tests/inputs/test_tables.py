@@ -128,7 +128,7 @@ def same_events():
 def test_the_same_events_in_any_format_give_the_same_tensors(same_events, entries, monkeypatch):
     for name in (
         "building.survey.CHUNK_BYTES",
-        "readers.text.BLOCK_CHARACTERS",
+        "readers.text.table.BLOCK_CHARACTERS",
         "readers.parquet._BATCH_BYTES",
     ):
         monkeypatch.setattr(f"hep_datasets.{name}", 20_000)

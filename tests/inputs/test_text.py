@@ -77,7 +77,7 @@ def test_csv_and_json_lines_of_the_same_events_agree(shared):
 @pytest.mark.parametrize("block", [7, 4_000_000])
 @pytest.mark.parametrize("form", SAME)
 def test_csv_variants(form, block, monkeypatch):
-    monkeypatch.setattr("hep_datasets.readers.text.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("hep_datasets.readers.text.table.BLOCK_CHARACTERS", block)
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", block)
     for name, data in (
         ("A.CSV", SAME[form].encode()),
@@ -122,7 +122,7 @@ def test_a_dash_is_a_word_among_words():
 
 @pytest.mark.parametrize("block", [5, 4_000_000])
 def test_json_lists_that_start_with_null(block, monkeypatch):
-    monkeypatch.setattr("hep_datasets.readers.text.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("hep_datasets.readers.text.table.BLOCK_CHARACTERS", block)
     data = '{"a": [null, 1.5], "b": [null, null], "c": [null, null]}\n{"a": [2.5], "b": [null], "c": [true]}\n'
     found = read("a.jsonl", data, inputs={"j": {"objects": ["a", "b", "c"], "fill": -1, "pad": 0}})
     assert found["inputs/j"].tolist() == [[[-1, -1, -1], [1.5, -1, -1]], [[2.5, -1, 1], [0, 0, 0]]]
@@ -168,7 +168,7 @@ def test_refusals(name, data, message):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
 def test_late_floats_large_integers_booleans_and_times(name, monkeypatch):
-    monkeypatch.setattr("hep_datasets.readers.text.BLOCK_CHARACTERS", 3000)
+    monkeypatch.setattr("hep_datasets.readers.text.table.BLOCK_CHARACTERS", 3000)
     rows = [(i, i, "false", '"1970-01-02"') for i in range(2000)] + [
         (2**64 - 1, 0.5, "true", '"1970-01-01T02:00:01.5+02:00"')
     ]
@@ -182,7 +182,7 @@ def test_late_floats_large_integers_booleans_and_times(name, monkeypatch):
 
 @pytest.mark.parametrize("block", [5, 4_000_000])
 def test_json_lists_and_absent_keys(block, monkeypatch):
-    monkeypatch.setattr("hep_datasets.readers.text.BLOCK_CHARACTERS", block)
+    monkeypatch.setattr("hep_datasets.readers.text.table.BLOCK_CHARACTERS", block)
     events = [
         '{"a": 1, "jets": [{"pt": 5}, {"pt": 6}], "note": "} \\" {", "never": null}',
         '{"jets": null, "b": {"c": NaN}}',

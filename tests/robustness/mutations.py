@@ -28,7 +28,7 @@ from hep_datasets import readers
 from hep_datasets.columns.jagged import Jagged
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import names_in
-from hep_datasets.readers.root_plain import NotPlainError, plain_tree
+from hep_datasets.readers.root.plain import NotPlainError, plain_tree
 from hep_datasets.readers.table import Options
 from hep_datasets.storage.location import locate
 from tfds_adapters import Error

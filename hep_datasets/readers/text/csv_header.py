@@ -9,8 +9,8 @@ import csv
 import re
 from dataclasses import dataclass
 
-from hep_datasets.readers.cells import NO_NUMBER
 from hep_datasets.readers.table import Options
+from hep_datasets.readers.text.cells import NO_NUMBER
 from tfds_adapters.errors import Error
 
 _DELIMITERS = ",;\t|"

@@ -13,9 +13,10 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from hep_datasets.columns.jagged import Chunk
-from hep_datasets.readers import arrow, cells
+from hep_datasets.readers import arrow
 from hep_datasets.readers.table import Branch, Schema
-from hep_datasets.readers.text import TextTable
+from hep_datasets.readers.text import cells
+from hep_datasets.readers.text.table import TextTable
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel

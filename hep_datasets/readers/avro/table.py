@@ -14,7 +14,7 @@ import numpy as np
 
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
-from hep_datasets.readers.avro_decoder import Decoder
+from hep_datasets.readers.avro.decoder import Decoder
 from hep_datasets.readers.table import Branch, Description, Options, Table
 from hep_datasets.storage.stream import Stream
 from tfds_adapters.errors import Error

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from hep_datasets.columns.jagged import offsets_of, spans
-from hep_datasets.readers.avro_rows import ARRAY, BYTES, FIXED, LONG, NUMBER, RECORD, UNION, walk
+from hep_datasets.readers.avro.rows import ARRAY, BYTES, FIXED, LONG, NUMBER, RECORD, UNION, walk
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel

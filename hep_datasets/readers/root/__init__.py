@@ -1,0 +1,1 @@
+"""ROOT files: TTree, TNtuple and RNTuple."""
