@@ -8,7 +8,7 @@ from numbers import Integral
 import numpy as np
 
 from hep_datasets.columns.jagged import offsets_of
-from hep_datasets.passes.hashing import salt
+from hep_datasets.transform.hashing import salt
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel

@@ -19,15 +19,15 @@ from hep_datasets.building.request import Inputs, counted
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
 from hep_datasets.catalog import data_directory
-from hep_datasets.passes.finishing import Finisher
-from hep_datasets.passes.packing import Packed, in_key_order
-from hep_datasets.passes.padding import Padder
-from hep_datasets.passes.statistics import Summary
-from hep_datasets.passes.weighting import sample_factors
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
 from hep_datasets.schema.specs import Specs
+from hep_datasets.transform.finishing import Finisher
+from hep_datasets.transform.packing import Packed, in_key_order
+from hep_datasets.transform.padding import Padder
+from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.weighting import sample_factors
 from tfds_adapters.errors import Error, located, suggestion
 from tfds_adapters.layout import Batch, nested, rebatched, rows_within
 

@@ -16,12 +16,12 @@ from hep_datasets.building.request import Inputs
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.survey import Describe, Piece, Survey
 from hep_datasets.building.tasks import Task, digest, placed
-from hep_datasets.passes.fitting import Findings, SecondLook, fit, needs_second_look
-from hep_datasets.passes.packing import Form, Packed
-from hep_datasets.passes.scanning import Scanner
-from hep_datasets.passes.statistics import Summary, Tally
-from hep_datasets.passes.weighting import sample_factors
 from hep_datasets.planning.plan import TRAIN, Plan
+from hep_datasets.transform.fitting import Findings, SecondLook, fit, needs_second_look
+from hep_datasets.transform.packing import Form, Packed
+from hep_datasets.transform.scanning import Scanner
+from hep_datasets.transform.statistics import Summary, Tally
+from hep_datasets.transform.weighting import sample_factors
 from tfds_adapters.errors import located
 
 TASK_BYTES = (16_000_000, 512_000_000)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from hep_datasets.building.record import Cut, cutflow_text
 from hep_datasets.building.survey import Survey
-from hep_datasets.passes.exact import UNIT
-from hep_datasets.passes.finishing import Finisher
-from hep_datasets.passes.fitting import remarks
-from hep_datasets.passes.statistics import Summary
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.specs import Specs
+from hep_datasets.transform.exact import UNIT
+from hep_datasets.transform.finishing import Finisher
+from hep_datasets.transform.fitting import remarks
+from hep_datasets.transform.statistics import Summary
 from tfds_adapters.errors import Error
 
 

@@ -20,11 +20,11 @@ from hep_datasets.building.request import Request
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.second_pass import Written, second_pass
 from hep_datasets.building.workspace import STAGED, WORK, workspace
-from hep_datasets.passes.finishing import Finisher, label_names
-from hep_datasets.passes.packing import LABEL
-from hep_datasets.planning.targets import is_class_name
+from hep_datasets.planning.labels import is_class_name
 from hep_datasets.schema import specs
 from hep_datasets.storage.location import redacted
+from hep_datasets.transform.finishing import Finisher, label_names
+from hep_datasets.transform.packing import LABEL
 from tfds_adapters import manifest
 from tfds_adapters.errors import located
 from tfds_adapters.layout import Layout

@@ -11,8 +11,8 @@ from hep_datasets.building.request import Storage
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.building.workspace import STAGED
-from hep_datasets.passes.finishing import Finisher
-from hep_datasets.passes.padding import Padder
+from hep_datasets.transform.finishing import Finisher
+from hep_datasets.transform.padding import Padder
 from tfds_adapters import manifest
 from tfds_adapters.examples import example_codec
 from tfds_adapters.formats import shard_class

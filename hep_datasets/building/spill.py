@@ -10,7 +10,7 @@ import numpy as np
 
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.columns.jagged import offsets_of
-from hep_datasets.passes.packing import Packed
+from hep_datasets.transform.packing import Packed
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 

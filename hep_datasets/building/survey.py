@@ -15,11 +15,11 @@ from hep_datasets.basics.messages import listing
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.tasks import Task, digest
 from hep_datasets.columns.jagged import Chunk, take_events
-from hep_datasets.passes.conforming import sibling
 from hep_datasets.planning.plan import Plan, make_plan
 from hep_datasets.planning.schemas import source_names
 from hep_datasets.readers.table import Branch, Description, Options, Schema
 from hep_datasets.recipe.files import InputFile
+from hep_datasets.transform.conforming import sibling
 from tfds_adapters.errors import Error, located
 from tfds_adapters.layout import Array
 

@@ -17,13 +17,13 @@ from hep_datasets.building.record import Cut, cutflow_text
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
-from hep_datasets.passes.finishing import Finisher
-from hep_datasets.passes.fitting import fit
-from hep_datasets.passes.packing import Packed, in_key_order
-from hep_datasets.passes.padding import Padder
-from hep_datasets.passes.statistics import Summary
-from hep_datasets.passes.weighting import sample_factors
 from hep_datasets.planning.plan import TRAIN, Plan
+from hep_datasets.transform.finishing import Finisher
+from hep_datasets.transform.fitting import fit
+from hep_datasets.transform.packing import Packed, in_key_order
+from hep_datasets.transform.padding import Padder
+from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.weighting import sample_factors
 from tfds_adapters.formats import shard_class
 from tfds_adapters.layout import Batch, rows_within
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hep_datasets.expressions.syntax import branches_in, dependencies, names_in
-from hep_datasets.planning import targets
+from hep_datasets.planning import labels
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.frozen import expressions_of, frozen_groups, merged_definitions
 from hep_datasets.planning.groups import Expander
+from hep_datasets.planning.labels import Exact, Label, Weight
 from hep_datasets.planning.schemas import Schemas
-from hep_datasets.planning.targets import Exact, Label, Weight
 from hep_datasets.readers.table import Description, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe, Splits
@@ -73,12 +73,12 @@ def make_plan(
         )
         for text in (*recipe.select, *recipe.splits.expressions):
             checker.scope(text).passes(text)
-        label = targets.label_of(recipe, checker, frozen.classes if frozen else None)
-        weights = targets.weights_of(recipe, checker)
+        label = labels.label_of(recipe, checker, frozen.classes if frozen else None)
+        weights = labels.weights_of(recipe, checker)
         marked = [name for _, description in described for name in description.identifiers]
-        identifiers = targets.identifiers_of(recipe, checker, marked)
+        identifiers = labels.identifiers_of(recipe, checker, marked)
         expander = Expander(recipe, checker, labelled=bool(label))
-        observers = targets.observers_of(recipe, checker, expander)
+        observers = labels.observers_of(recipe, checker, expander)
 
         texts = [item.expression for item in identifiers]
         texts += filter(None, (label.expression, *label.one_hot) if label else ())

@@ -4,7 +4,7 @@ import collections
 import re
 from collections.abc import Iterable
 
-from hep_datasets.passes.conforming import collection_of
+from hep_datasets.transform.conforming import collection_of
 
 
 def stem(name: str) -> str:

@@ -178,13 +178,13 @@ class Specs:
 
         `events` is an Awkward array of records, or a mapping from branch names to arrays.
         """
-        from hep_datasets.passes import inference
+        from hep_datasets.transform import inference
 
         return inference.transform(self, events)
 
     def passes(self, events: Any) -> Array:
         """Which events a build would keep."""
-        from hep_datasets.passes import inference
+        from hep_datasets.transform import inference
 
         return inference.passes(self, events)
 

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from hep_datasets.columns.jagged import word_code
-from hep_datasets.passes.fitting import vocabulary
-from hep_datasets.passes.inputs import positions
-from hep_datasets.passes.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Packed
-from hep_datasets.passes.padding import Padder
-from hep_datasets.passes.statistics import Summary
-from hep_datasets.passes.weighting import balance_factors
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.specs import Specs
+from hep_datasets.transform.fitting import vocabulary
+from hep_datasets.transform.inputs import positions
+from hep_datasets.transform.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Packed
+from hep_datasets.transform.padding import Padder
+from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.weighting import balance_factors
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array, Batch, Column, Layout
 

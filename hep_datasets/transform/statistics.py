@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from hep_datasets.basics import limits
-from hep_datasets.passes import exact
-from hep_datasets.passes.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
+from hep_datasets.transform import exact
+from hep_datasets.transform.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from hep_datasets.expressions.scope import Scope
-from hep_datasets.passes.conforming import exactly
-from hep_datasets.passes.inputs import positions
-from hep_datasets.passes.packing import LABEL, ORIGIN_ENTRY, ORIGIN_FILE, WEIGHT, Form
-from hep_datasets.passes.statistics import Summary
+from hep_datasets.planning.labels import Exact, Label
 from hep_datasets.planning.plan import Plan
-from hep_datasets.planning.targets import Exact, Label
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.files import InputFile
+from hep_datasets.transform.conforming import exactly
+from hep_datasets.transform.inputs import positions
+from hep_datasets.transform.packing import LABEL, ORIGIN_ENTRY, ORIGIN_FILE, WEIGHT, Form
+from hep_datasets.transform.statistics import Summary
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 

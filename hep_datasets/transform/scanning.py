@@ -7,14 +7,14 @@ import numpy as np
 from hep_datasets.basics import limits
 from hep_datasets.columns.jagged import Chunk, Jagged, take_events
 from hep_datasets.expressions.scope import Scope
-from hep_datasets.passes import exact, hashing
-from hep_datasets.passes.conforming import conformed
-from hep_datasets.passes.heads import Origin, heads_of, present_words
-from hep_datasets.passes.inputs import Values, group_values
-from hep_datasets.passes.packing import CAP, LABEL, NO_CAP, WEIGHT, Form, Packed, pack
-from hep_datasets.passes.statistics import Summary, Tally
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.recipe.files import InputFile
+from hep_datasets.transform import exact, hashing
+from hep_datasets.transform.conforming import conformed
+from hep_datasets.transform.heads import Origin, heads_of, present_words
+from hep_datasets.transform.inputs import Values, group_values
+from hep_datasets.transform.packing import CAP, LABEL, NO_CAP, WEIGHT, Form, Packed, pack
+from hep_datasets.transform.statistics import Summary, Tally
 from tfds_adapters.errors import Error
 from tfds_adapters.layout import Array
 

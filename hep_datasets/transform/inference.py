@@ -10,16 +10,16 @@ from hep_datasets.basics.messages import warn
 from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
-from hep_datasets.passes.conforming import conformed
-from hep_datasets.passes.heads import Origin
-from hep_datasets.passes.inputs import Values, group_values
-from hep_datasets.passes.packing import Form, pack
-from hep_datasets.passes.padding import Padder
 from hep_datasets.planning.frozen import expressions_of
 from hep_datasets.planning.schemas import source_names, type_text
 from hep_datasets.readers.leaves import leaves, to_jagged
 from hep_datasets.readers.table import TEXT
 from hep_datasets.schema.specs import Specs
+from hep_datasets.transform.conforming import conformed
+from hep_datasets.transform.heads import Origin
+from hep_datasets.transform.inputs import Values, group_values
+from hep_datasets.transform.packing import Form, pack
+from hep_datasets.transform.padding import Padder
 from tfds_adapters.errors import Error, suggestion
 from tfds_adapters.layout import Array
 

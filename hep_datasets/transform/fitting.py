@@ -10,12 +10,12 @@ import numpy as np
 
 from hep_datasets.basics.messages import listing
 from hep_datasets.columns.jagged import coded
-from hep_datasets.passes.exact import UNIT
-from hep_datasets.passes.packing import LABEL, Form, Packed
-from hep_datasets.passes.statistics import Summary, Tally, sampled
+from hep_datasets.planning.labels import check_class_name
 from hep_datasets.planning.plan import Plan
-from hep_datasets.planning.targets import check_class_name
 from hep_datasets.schema.specs import Feature, Group, Specs
+from hep_datasets.transform.exact import UNIT
+from hep_datasets.transform.packing import LABEL, Form, Packed
+from hep_datasets.transform.statistics import Summary, Tally, sampled
 from tfds_adapters.errors import Error, located
 from tfds_adapters.layout import Array
 
