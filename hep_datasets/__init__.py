@@ -8,17 +8,17 @@ import wrapt
 from tfds_adapters import Error
 
 if TYPE_CHECKING:
-    from hep_datasets.device import device_batches
+    from hep_datasets.loading.batches import batches
+    from hep_datasets.loading.device import device_batches
+    from hep_datasets.loading.stream import stream
     from hep_datasets.schema.specs import Specs
-    from hep_datasets.streaming import stream
-    from hep_datasets.training import batches
 
 __all__ = ["Error", "Specs", "batches", "device_batches", "stream"]
 _MODULES = {
     "Specs": "schema.specs",
-    "batches": "training",
-    "device_batches": "device",
-    "stream": "streaming",
+    "batches": "loading.batches",
+    "device_batches": "loading.device",
+    "stream": "loading.stream",
 }
 
 

@@ -16,8 +16,8 @@ from tfds_adapters.errors import Error, suggestion
 
 # This module loads with TFDS in every program that imports the package, so the rest waits until a builder is made.
 if TYPE_CHECKING:
-    from hep_datasets.building.pipeline import Contents
     from hep_datasets.building.request import Inputs, Request
+    from hep_datasets.datasets.making import Contents
     from hep_datasets.schema.specs import Specs
 
 _DEMO = "demo"
@@ -64,7 +64,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
     def __init__(
         self, *, data_dir: Any = None, config: Any = None, version: Any = None, **arguments: Any
     ) -> None:
-        from hep_datasets import catalog
+        from hep_datasets.datasets import catalog
 
         if unknown := next((name for name in arguments if name not in _ARGUMENTS), None):
             raise Error(
@@ -90,7 +90,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
     def _look_up(self, name: str | None) -> str | None:
         """The config of the stored build that `name` means, or None for the demo."""
-        from hep_datasets import catalog
+        from hep_datasets.datasets import catalog
 
         wanted = self._config.file_format
         # `tfds.data_source` passes this very object when the user has named no format.
@@ -148,7 +148,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
     def _settle(self, config_name: str, version: Any = None) -> None:
         """Points this builder at one folder, and reads the metadata there if it has been built."""
-        from hep_datasets.building.record import FILE_NAME, Record
+        from hep_datasets.datasets.record import FILE_NAME, Record
 
         self.__dict__.pop("info", None)
         self.__dict__.pop("_example_specs", None)
@@ -223,14 +223,14 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
             self._download_and_prepare(None, config)
             self._settle(self.builder_config.name)
         else:
-            from hep_datasets import catalog
+            from hep_datasets.datasets import catalog
 
             catalog.reused(Path(self.data_dir))
 
     def _download_and_prepare(self, dl_manager: None, download_config: Any) -> None:
         from hep_datasets.building.clusters import BeamRunner, DaskRunner
-        from hep_datasets.building.pipeline import build
         from hep_datasets.building.runners import LocalRunner, Runner
+        from hep_datasets.datasets.making import build
 
         assert self._request
         runner: Runner = LocalRunner(self._config.workers)

@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hep_datasets.building.record import Cut, cutflow_text
 from hep_datasets.building.survey import Survey
+from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.specs import Specs

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from hep_datasets.basics.messages import warn
-from hep_datasets.building import pipeline
 from hep_datasets.building.clusters import DaskRunner
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.request import Inputs, Request, Storage, demo_recipe
 from hep_datasets.building.runners import LocalRunner, Runner
-from hep_datasets.catalog import data_directory
+from hep_datasets.datasets import making
+from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.recipe.loading import load_recipe
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error
@@ -62,7 +62,7 @@ def build(arguments: Namespace) -> None:
         return
     runner = _runner(arguments, request.inputs, builder)
     print(
-        pipeline.build(
+        making.build(
             request,
             data_directory(arguments.data_dir),
             runner,

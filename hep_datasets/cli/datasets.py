@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tfds_adapters
 from hep_datasets.basics.messages import printable, size_text
-from hep_datasets.catalog import data_directory, dataset_directory
+from hep_datasets.datasets.catalog import data_directory, dataset_directory
 from tfds_adapters.errors import Error, located
 
 
@@ -47,7 +47,7 @@ def export(arguments: Namespace) -> None:
 
 
 def verify(arguments: Namespace) -> None:
-    from hep_datasets import upkeep
+    from hep_datasets.datasets import upkeep
 
     directory = dataset_directory(arguments.dataset, arguments.data_dir)
     shards, problems = upkeep.verify(directory)
@@ -60,7 +60,7 @@ def verify(arguments: Namespace) -> None:
 
 
 def clean(arguments: Namespace) -> None:
-    from hep_datasets import upkeep
+    from hep_datasets.datasets import upkeep
 
     removed = upkeep.clean(
         data_directory(arguments.data_dir),

@@ -6,9 +6,9 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
-from hep_datasets import catalog
 from hep_datasets.basics.messages import printable
 from hep_datasets.basics.names import DATASET
+from hep_datasets.datasets import catalog
 from hep_datasets.inspection.builds import builds_text, overview
 from hep_datasets.inspection.contents import contents
 from hep_datasets.inspection.files import File, find

@@ -11,11 +11,11 @@ import numpy as np
 from hep_datasets import readers
 from hep_datasets.basics.messages import listing, printable, table, warn
 from hep_datasets.building.request import Inputs
-from hep_datasets.catalog import data_directory
+from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.exports import mlaas4hep
+from hep_datasets.loading.stream import EventStream
 from hep_datasets.planning.schemas import matcher, type_text
 from hep_datasets.recipe.loading import load_recipe
-from hep_datasets.streaming import EventStream
 from tfds_adapters.errors import reading
 
 _HISTOGRAMS = "hists.root"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hep_datasets.basics.messages import listing, printable, size_text, table
-from hep_datasets.building.record import Cut, cutflow_text
-from hep_datasets.catalog import Build
+from hep_datasets.datasets.catalog import Build
+from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.schema.specs import Specs
 from tfds_adapters import manifest

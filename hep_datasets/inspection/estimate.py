@@ -13,10 +13,10 @@ from pathlib import Path
 from hep_datasets.basics.errors import UnreadableError
 from hep_datasets.basics.messages import size_text, table, warn
 from hep_datasets.building.first_pass import scanned, surveyed
-from hep_datasets.building.record import Cut, cutflow_text
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
+from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import fit

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hep_datasets import readers
-from hep_datasets.catalog import data_directory
+from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.readers.table import Description, Options
 from hep_datasets.recipe.files import TOY
 from hep_datasets.storage.location import Location, locate

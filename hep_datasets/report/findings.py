@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.building.record import Losses
+from hep_datasets.datasets.record import Losses
 from hep_datasets.planning.plan import TRAIN
 from hep_datasets.report import measures
 from hep_datasets.report.dataset import Sampled

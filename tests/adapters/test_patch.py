@@ -50,7 +50,7 @@ def test_any_order_of_imports(first):
 
 
 def test_workers_and_help_load_no_tfds():
-    code = "import sys, hep_datasets.cli; light = 'numpy' in sys.modules; import hep_datasets.building.pipeline; "
+    code = "import sys, hep_datasets.cli; light = 'numpy' in sys.modules; import hep_datasets.datasets.making; "
     assert (
         python(
             code + "print(light, [name for name in sys.modules if name.startswith('tensorflow')])"

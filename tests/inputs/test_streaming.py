@@ -54,8 +54,8 @@ def test_a_stream_gives_what_a_build_stores(recipe, tmp_path):
 
 def test_files_mix_in_proportion_and_specs_spare_the_first_pass(recipe, monkeypatch):
     specs, reads, read = build(recipe).specs, [], readers.read
-    monkeypatch.setattr("hep_datasets.streaming._WINDOW_BYTES", 40_000)
-    monkeypatch.setattr("hep_datasets.streaming._CHUNK_BYTES", 9000)
+    monkeypatch.setattr("hep_datasets.loading.stream._WINDOW_BYTES", 40_000)
+    monkeypatch.setattr("hep_datasets.loading.stream._CHUNK_BYTES", 9000)
     monkeypatch.setattr(
         readers, "read", lambda *given: reads.append(given[-1] - given[-2]) or read(*given)
     )

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from hep_datasets import catalog
 from hep_datasets.basics.messages import listing, warn
 from hep_datasets.basics.names import DATASET
-from hep_datasets.building import record, workspace
+from hep_datasets.building import workspace
 from hep_datasets.building.request import FINGERPRINT_DIGITS
+from hep_datasets.datasets import catalog, record
 from hep_datasets.schema.specs import Specs
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error, reading

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from hep_datasets.basics.messages import listing, warn
 from hep_datasets.basics.names import DATASET
-from hep_datasets.building.record import FILE_NAME, Record
+from hep_datasets.datasets.record import FILE_NAME, Record
 from tfds_adapters import manifest
 from tfds_adapters.errors import Error, reading, suggestion
 

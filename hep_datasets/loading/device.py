@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hep_datasets.columns.jagged import offsets_of
-from hep_datasets.epochs import Epochs
+from hep_datasets.loading.epochs import Epochs
 from hep_datasets.schema.specs import Specs
 from tfds_adapters import ragged
 from tfds_adapters.errors import Error

@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from hep_datasets import catalog, readers
+from hep_datasets import readers
 from hep_datasets.basics.messages import listing, printable, warn
 from hep_datasets.basics.names import DATASET, VERSION
-from hep_datasets.building import record
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.outcome import Outcome, cutflow
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.second_pass import Written, second_pass
 from hep_datasets.building.workspace import STAGED, WORK, workspace
+from hep_datasets.datasets import catalog, record
 from hep_datasets.planning.labels import is_class_name
 from hep_datasets.schema import specs
 from hep_datasets.storage.location import redacted

@@ -4,7 +4,7 @@ from typing import Any
 
 import grain
 
-from hep_datasets.epochs import Epochs
+from hep_datasets.loading.epochs import Epochs
 from tfds_adapters.source import DataSource
 
 _READ_AHEAD = grain.ReadOptions(num_threads=2, prefetch_buffer_size=4)

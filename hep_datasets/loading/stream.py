@@ -18,7 +18,7 @@ from hep_datasets.building.first_pass import first_pass, scanned, surveyed
 from hep_datasets.building.request import Inputs, counted
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
-from hep_datasets.catalog import data_directory
+from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.loading import RecipeLike, load_recipe

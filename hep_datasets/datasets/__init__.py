@@ -1,0 +1,1 @@
+"""Stored builds: making, finding, checking and removing them."""

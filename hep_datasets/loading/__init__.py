@@ -1,0 +1,1 @@
+"""From a dataset, or straight from the inputs, to the batches of a training loop."""
