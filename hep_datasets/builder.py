@@ -277,7 +277,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 def describe(request: "Request", contents: "Contents", directory: Path) -> None:
     """Writes TFDS's own metadata for a build."""
     from tfds_adapters.bridge.features import features_of
-    from tfds_adapters.naming import template
+    from tfds_adapters.formats.naming import template
 
     storage, names = request.storage, {column.name for column in contents.layout}
     weights = [name for name in ("train_weight", "weight") if name in names]

@@ -15,10 +15,10 @@ from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.specs import Specs
-from tfds_adapters import manifest
 from tfds_adapters.errors import Error, located
 from tfds_adapters.formats import shard_class
-from tfds_adapters.naming import template
+from tfds_adapters.formats.naming import template
+from tfds_adapters.reading import manifest
 
 ALGORITHM = 1
 """Goes up whenever the same request would be stored differently."""

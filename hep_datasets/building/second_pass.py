@@ -13,12 +13,12 @@ from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.building.workspace import STAGED
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.padding import Padder
-from tfds_adapters import manifest
-from tfds_adapters.examples import example_codec
+from tfds_adapters.encoding.examples import example_codec
+from tfds_adapters.encoding.layout import Batch, as_padded, rows_within
 from tfds_adapters.formats import shard_class
+from tfds_adapters.formats.naming import shard_name
 from tfds_adapters.formats.shard import Shard
-from tfds_adapters.layout import Batch, as_padded, rows_within
-from tfds_adapters.naming import shard_name
+from tfds_adapters.reading import manifest
 
 EXACT_BOUNDARIES = 2_000_000
 """Up to this many events, a split's shards are equal to within one. Beyond it, they take equal ranges of keys."""

@@ -20,8 +20,8 @@ from hep_datasets.planning.schemas import source_names
 from hep_datasets.readers.table import Branch, Description, Options, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.transform.conforming import sibling
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error, located
-from tfds_adapters.layout import Array
 
 CHUNK_BYTES = 24_000_000
 _LARGEST_READ = 128_000_000

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tfds_adapters.formats import BUILT_IN
-from tfds_adapters.naming import TEMPLATES
+from tfds_adapters.formats.naming import TEMPLATES
 
 
 def _count(text: str) -> int:

@@ -16,8 +16,8 @@ from hep_datasets.building.runners import LocalRunner, Runner
 from hep_datasets.datasets import making
 from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.recipe.loading import load_recipe
-from tfds_adapters import manifest
 from tfds_adapters.errors import Error
+from tfds_adapters.reading import manifest
 
 _RECIPES = (".yaml", ".yml")
 

@@ -25,9 +25,9 @@ from hep_datasets.schema import specs
 from hep_datasets.storage.location import redacted
 from hep_datasets.transform.finishing import Finisher, label_names
 from hep_datasets.transform.packing import LABEL
-from tfds_adapters import manifest
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.errors import located
-from tfds_adapters.layout import Layout
+from tfds_adapters.reading import manifest
 
 
 @dataclass(frozen=True)

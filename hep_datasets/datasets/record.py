@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hep_datasets.basics.messages import listing, table
-from tfds_adapters import manifest
+from tfds_adapters.reading import manifest
 
 FILE_NAME = "build.json"
 

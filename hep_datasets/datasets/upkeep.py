@@ -13,11 +13,11 @@ from hep_datasets.building import workspace
 from hep_datasets.building.request import FINGERPRINT_DIGITS
 from hep_datasets.datasets import catalog, record
 from hep_datasets.schema.specs import Specs
-from tfds_adapters import manifest
+from tfds_adapters.encoding.examples import example_codec
 from tfds_adapters.errors import Error, reading
-from tfds_adapters.examples import example_codec
 from tfds_adapters.formats import shard_class
-from tfds_adapters.naming import TEMPLATES, shard_name
+from tfds_adapters.formats.naming import TEMPLATES, shard_name
+from tfds_adapters.reading import manifest
 
 _METADATA = re.compile(r"(dataset_info|features|shards|specs|build)\.json|.*\.labels\.txt")
 

@@ -16,8 +16,8 @@ from hep_datasets.expressions.broadcast import (
     same_lists,
     signed,
 )
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 
 _SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply}
 _BITS = {

@@ -14,8 +14,8 @@ from hep_datasets.expressions import operators
 from hep_datasets.expressions.broadcast import LengthsDifferError, collections_differ, numbers
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error, located
-from tfds_adapters.layout import Array
 
 CONSTANTS: dict[str, float | bool] = {"pi": math.pi, "true": True, "false": False}
 

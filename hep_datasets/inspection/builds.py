@@ -9,7 +9,7 @@ from hep_datasets.datasets.catalog import Build
 from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.schema.specs import Specs
-from tfds_adapters import manifest
+from tfds_adapters.reading import manifest
 
 
 @dataclass(frozen=True)

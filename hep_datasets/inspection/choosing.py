@@ -11,8 +11,8 @@ from hep_datasets.planning.groups import TRUTH
 from hep_datasets.readers.table import TEXT, Description, Options, Schema
 from hep_datasets.schema.collections import by_collection, stem
 from hep_datasets.storage.location import Location
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 
 EVENTS_READ = 1000
 _MANY_FLAGS = 12

@@ -24,8 +24,8 @@ from hep_datasets.transform.packing import Packed, in_key_order
 from hep_datasets.transform.padding import Padder
 from hep_datasets.transform.statistics import Summary
 from hep_datasets.transform.weighting import sample_factors
+from tfds_adapters.encoding.layout import Batch, rows_within
 from tfds_adapters.formats import shard_class
-from tfds_adapters.layout import Batch, rows_within
 
 _MOST_EVENTS, _MOST_BYTES = 50_000, 50_000_000
 _WINDOWS = 16

@@ -9,8 +9,8 @@ from hep_datasets.inspection.storage_root import root_storage
 from hep_datasets.inspection.storage_tables import avro_storage, parquet_storage, text_storage
 from hep_datasets.storage.location import Location, locate
 from hep_datasets.storage.stream import open_stream
-from tfds_adapters import manifest
 from tfds_adapters.errors import reading
+from tfds_adapters.reading import manifest
 
 
 def file_storage(location: Location, tree: str | None = None) -> Storage:

@@ -4,12 +4,12 @@ import re
 
 from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
 from hep_datasets.storage.location import Location
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.riegeli_chunks import COMPRESSIONS, read_footer
 from tfds_adapters.formats.riegeli_framing import read_chunk, read_header
 from tfds_adapters.formats.shard import is_remote
-from tfds_adapters.layout import Array
 
 _TITLES = {"tfrecord": "TFRecord", "riegeli": "Riegeli", "array_record": "ArrayRecord"}
 _TFRECORD_FRAME = 16

@@ -5,7 +5,7 @@ from typing import Any
 import grain
 
 from hep_datasets.loading.epochs import Epochs
-from tfds_adapters.source import DataSource
+from tfds_adapters.reading.source import DataSource
 
 _READ_AHEAD = grain.ReadOptions(num_threads=2, prefetch_buffer_size=4)
 

@@ -11,10 +11,10 @@ import numpy as np
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.loading.epochs import Epochs
 from hep_datasets.schema.specs import Specs
-from tfds_adapters import ragged
+from tfds_adapters.encoding import ragged
+from tfds_adapters.encoding.layout import Array, Batch, nested, rows_within
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array, Batch, nested, rows_within
-from tfds_adapters.source import DataSource
+from tfds_adapters.reading.source import DataSource
 
 try:
     import jax

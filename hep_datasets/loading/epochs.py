@@ -9,10 +9,10 @@ import numpy as np
 
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.transform.hashing import salt
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel
-from tfds_adapters.source import DataSource
+from tfds_adapters.reading.source import DataSource
 
 BLOCKS_AT_ONCE = 8
 _ROUNDS = 6

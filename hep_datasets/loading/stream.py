@@ -28,8 +28,8 @@ from hep_datasets.transform.packing import Packed, in_key_order
 from hep_datasets.transform.padding import Padder
 from hep_datasets.transform.statistics import Summary
 from hep_datasets.transform.weighting import sample_factors
+from tfds_adapters.encoding.layout import Batch, nested, rebatched, rows_within
 from tfds_adapters.errors import Error, located, suggestion
-from tfds_adapters.layout import Batch, nested, rebatched, rows_within
 
 _WINDOW_BYTES = 64_000_000
 _CHUNK_BYTES = 4_000_000

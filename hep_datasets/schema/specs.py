@@ -14,9 +14,9 @@ import numpy as np
 
 from hep_datasets.basics import limits
 from hep_datasets.readers.table import Branch
-from tfds_adapters import manifest
+from tfds_adapters.encoding.layout import Array, Column
 from tfds_adapters.errors import Error, reading, suggestion
-from tfds_adapters.layout import Array, Column
+from tfds_adapters.reading import manifest
 
 FILE_NAME = "specs.json"
 

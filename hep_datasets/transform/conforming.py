@@ -9,8 +9,8 @@ import numpy as np
 
 from hep_datasets.columns.jagged import Chunk, Jagged
 from hep_datasets.readers.table import TEXT, Branch, Schema
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 
 
 def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[str]]:

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from tfds_adapters.layout import Array
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.native.memory import kernel
 
 UNIT = Fraction(1, 1 << 1074)

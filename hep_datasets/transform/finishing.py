@@ -16,8 +16,8 @@ from hep_datasets.transform.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Pac
 from hep_datasets.transform.padding import Padder
 from hep_datasets.transform.statistics import Summary
 from hep_datasets.transform.weighting import balance_factors
+from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array, Batch, Column, Layout
 
 TRAIN_WEIGHT = "train_weight"
 

@@ -16,8 +16,8 @@ from hep_datasets.schema.specs import Feature, Group, Specs
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.packing import LABEL, Form, Packed
 from hep_datasets.transform.statistics import Summary, Tally, sampled
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error, located
-from tfds_adapters.layout import Array
 
 QUANTILE_SAMPLE = 1 << 20
 """Quantiles are exact up to this many values of a feature, and else come from a random sample of about as many."""

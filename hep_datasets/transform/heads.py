@@ -14,8 +14,8 @@ from hep_datasets.transform.conforming import exactly
 from hep_datasets.transform.inputs import positions
 from hep_datasets.transform.packing import LABEL, ORIGIN_ENTRY, ORIGIN_FILE, WEIGHT, Form
 from hep_datasets.transform.statistics import Summary
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 
 
 @dataclass(frozen=True)

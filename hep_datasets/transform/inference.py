@@ -20,8 +20,8 @@ from hep_datasets.transform.heads import Origin
 from hep_datasets.transform.inputs import Values, group_values
 from hep_datasets.transform.packing import Form, pack
 from hep_datasets.transform.padding import Padder
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error, suggestion
-from tfds_adapters.layout import Array
 
 
 def transform(specs: Specs, events: Any) -> dict[str, Array]:

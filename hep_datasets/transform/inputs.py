@@ -10,8 +10,8 @@ from hep_datasets.expressions.broadcast import broadcast, collections_differ, nu
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
 from hep_datasets.schema.specs import Feature, Group
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import located
-from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from hep_datasets.columns.jagged import Jagged, offsets_of
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
-from tfds_adapters.layout import Array
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.native.memory import copy, kernel, load32, load_double, load_float, store32
 
 ORIGIN_FILE, ORIGIN_ENTRY, LABEL, WEIGHT = "origin/file", "origin/entry", "label", "weight"

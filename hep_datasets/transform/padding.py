@@ -7,8 +7,8 @@ import numpy as np
 from hep_datasets.columns.jagged import coded, offsets_of
 from hep_datasets.schema.specs import Group, Specs
 from hep_datasets.transform.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
+from tfds_adapters.encoding.layout import Array, Batch
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array, Batch
 from tfds_adapters.native.memory import kernel
 
 SEEN, TRUNCATED, MISSING = range(3)

@@ -15,8 +15,8 @@ from hep_datasets.transform.heads import Origin, heads_of, present_words
 from hep_datasets.transform.inputs import Values, group_values
 from hep_datasets.transform.packing import CAP, LABEL, NO_CAP, WEIGHT, Form, Packed, pack
 from hep_datasets.transform.statistics import Summary, Tally
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from tensorflow_datasets.core import file_adapters
 
 import tfds_adapters
 from support import FORMATS, python
+from tfds_adapters.encoding.layout import Column, column_name
 from tfds_adapters.formats import riegeli_chunks, riegeli_framing
-from tfds_adapters.layout import Column, column_name
 
 
 def adapter(name):

@@ -32,12 +32,12 @@ from hep_datasets.readers.root.plain import NotPlainError, plain_tree
 from hep_datasets.readers.table import Options
 from hep_datasets.storage.location import locate
 from tfds_adapters import Error
+from tfds_adapters.encoding.examples import example_codec
+from tfds_adapters.encoding.layout import Column
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import reading
-from tfds_adapters.examples import example_codec
 from tfds_adapters.formats import riegeli_chunks, shard_class
-from tfds_adapters.layout import Column
-from tfds_adapters.records import Records
-from tfds_adapters.split import stream
+from tfds_adapters.reading.split import stream
 
 RECORDS = [bytes([size % 256]) * size for size in (0, 1, 200, 5, 70_000, 31)]
 LAYOUT = (

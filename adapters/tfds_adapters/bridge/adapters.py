@@ -34,7 +34,7 @@ class Adapter(FileAdapter):  # type: ignore[misc]
         cls, path: PathLike, batches: Iterable[dict[str, Any]], like: dict[str, Any]
     ) -> None:
         """Writes batches of arrays in bulk. `like` has an array for each column, with its dtype and shape."""
-        from tfds_adapters.layout import Column
+        from tfds_adapters.encoding.layout import Column
 
         layout = tuple(
             sorted(
@@ -86,8 +86,8 @@ class RiegeliAdapter(Adapter):
         cls, path: PathLike, iterator: Iterable[tuple[Any, bytes]], compression: str = "zstd"
     ) -> Any:
         """Returns each record's position. `compression` is none, brotli, zstd or snappy."""
+        from tfds_adapters.encoding.records import in_blocks
         from tfds_adapters.formats.riegeli import RecordPosition, RiegeliShard
-        from tfds_adapters.records import in_blocks
 
         blocks = in_blocks((record for _, record in iterator), RiegeliShard.block_bytes)
         with _local(path) as target:
@@ -98,7 +98,7 @@ class RiegeliAdapter(Adapter):
     def read_at(cls, path: PathLike, positions: Iterable[Any]) -> list[bytes]:
         """The records at positions that `write_examples` returned, or at their `numeric` form."""
         from tfds_adapters.formats.riegeli import RiegeliShard
-        from tfds_adapters.split import Span, Split
+        from tfds_adapters.reading.split import Span, Split
 
         with reading(path):
             shard = RiegeliShard(os.fspath(path))

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow_datasets as tfds
 
-from tfds_adapters.examples import is_int64_list
-from tfds_adapters.layout import Layout, nested
+from tfds_adapters.encoding.examples import is_int64_list
+from tfds_adapters.encoding.layout import Layout, nested
 
 
 def features_of(layout: Layout, class_names: Mapping[str, Sequence[str]]) -> Any:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
+from tfds_adapters.encoding.layout import Layout
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.formats.shard import BlockShard, Shard
-from tfds_adapters.layout import Layout
-from tfds_adapters.records import Records
 
 
 class _ForeignShard(BlockShard):

@@ -14,8 +14,9 @@ from etils import epath
 from tensorflow_datasets.core import dataset_builder, file_adapters, reader
 from tensorflow_datasets.core.utils import py_utils, tqdm_utils
 
-from tfds_adapters import formats, naming
+from tfds_adapters import formats
 from tfds_adapters.errors import Error
+from tfds_adapters.formats import naming
 
 _NAMING = contextvars.ContextVar[str | None]("naming", default=None)
 
@@ -112,7 +113,7 @@ def _as_data_source(stock: Callable[..., Any], builder: Any, args: Any, kwargs: 
 
 def _single_dataset(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
     from tfds_adapters.bridge.column_data import column_dataset
-    from tfds_adapters.manifest import manifest_in
+    from tfds_adapters.reading.manifest import manifest_in
 
     manifest = manifest_in(builder.data_path)
     if not manifest:

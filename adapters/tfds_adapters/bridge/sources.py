@@ -10,14 +10,13 @@ import tree
 from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
-from tfds_adapters import naming
 from tfds_adapters.bridge.features import chosen, columns_of
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.errors import Error
-from tfds_adapters.formats import shard_class
-from tfds_adapters.layout import Layout
-from tfds_adapters.manifest import manifest_in
-from tfds_adapters.source import DataSource
-from tfds_adapters.split import Span, Split
+from tfds_adapters.formats import naming, shard_class
+from tfds_adapters.reading.manifest import manifest_in
+from tfds_adapters.reading.source import DataSource
+from tfds_adapters.reading.split import Span, Split
 
 _Method = tfds.decode.DeserializeMethod
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
+from tfds_adapters.encoding.layout import Array, Layout
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_chunks import read_footer, records_of, write_footer
 from tfds_adapters.formats.riegeli_framing import (
@@ -18,10 +20,8 @@ from tfds_adapters.formats.riegeli_framing import (
     read_chunks,
 )
 from tfds_adapters.formats.shard import Block, BlockShard, Frames, Remember
-from tfds_adapters.layout import Array, Layout
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import copy, kernel
-from tfds_adapters.records import Records
 
 
 class ArrayRecordShard(BlockShard):

@@ -8,8 +8,8 @@ import cramjam
 import deflate
 import numpy as np
 
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 from tfds_adapters.native import varint
 
 _MAGIC, _SYNC_SIZE = b"Obj\x01", 16

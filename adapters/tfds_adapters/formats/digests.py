@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 import xxhash
 
+from tfds_adapters.encoding.layout import Array, Layout
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.shard import Block
-from tfds_adapters.layout import Array, Layout
-from tfds_adapters.records import Records
 
 KEY = "tfds_adapters"
 RECORDS_FIELD = "data"

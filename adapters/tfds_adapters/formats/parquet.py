@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tfds_adapters import ragged
+from tfds_adapters.encoding import ragged
+from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
 from tfds_adapters.formats.parquet_pages import list_values
 from tfds_adapters.formats.shard import Block, BlockShard
-from tfds_adapters.layout import Array, Batch, Column, Layout
-from tfds_adapters.records import Records
 
 
 class ParquetShard(BlockShard):

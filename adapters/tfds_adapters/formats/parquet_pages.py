@@ -9,8 +9,8 @@ from typing import Any
 import cramjam
 import numpy as np
 
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 from tfds_adapters.native import varint
 
 _STRUCT, _INTEGERS, _BOOLEANS = 12, (5, 6), (1, 2)

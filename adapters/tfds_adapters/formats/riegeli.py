@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfds_adapters.encoding.layout import Layout
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_chunks import COMPRESSIONS, records_of, simple_chunk
 from tfds_adapters.formats.riegeli_framing import SIGNATURE, ChunkWriter, read_chunk, read_header
 from tfds_adapters.formats.shard import BlockShard
-from tfds_adapters.layout import Layout
-from tfds_adapters.records import Records
 
 
 class RecordPosition(NamedTuple):

@@ -8,6 +8,8 @@ from typing import Any
 import cramjam
 import numpy as np
 
+from tfds_adapters.encoding.layout import Array
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_framing import (
     BLOCK,
@@ -17,10 +19,8 @@ from tfds_adapters.formats.riegeli_framing import (
     ChunkWriter,
     read_chunk,
 )
-from tfds_adapters.layout import Array
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import kernel
-from tfds_adapters.records import Records
 
 COMPRESSIONS = {"none": 0, "brotli": ord("b"), "zstd": ord("z"), "snappy": ord("s")}
 _CODECS: dict[int, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {

@@ -7,11 +7,11 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
+from tfds_adapters.encoding.layout import Array
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 from tfds_adapters.native.highway import highway_hash, new_state
 from tfds_adapters.native.memory import copy, kernel, load64, store64
-from tfds_adapters.records import Records
 
 BLOCK = 1 << 16
 SIGNATURE, METADATA, PADDING, SIMPLE, TRANSPOSED = b"smprt"

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import uproot
 
-from tfds_adapters import ragged
+from tfds_adapters.encoding import ragged
+from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
 from tfds_adapters.formats.shard import Block, BlockShard
-from tfds_adapters.layout import Array, Batch, Column, Layout
-from tfds_adapters.records import Records
 
 NTUPLE = "examples"
 

@@ -8,11 +8,11 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from tfds_adapters.codec import Codec
+from tfds_adapters.encoding.codec import Codec
+from tfds_adapters.encoding.examples import example_codec
+from tfds_adapters.encoding.layout import Array, Batch, Layout, rebatched, rows_within
+from tfds_adapters.encoding.records import Records, in_blocks
 from tfds_adapters.errors import Error
-from tfds_adapters.examples import example_codec
-from tfds_adapters.layout import Array, Batch, Layout, rebatched, rows_within
-from tfds_adapters.records import Records, in_blocks
 
 Block = Records | Batch
 Remember = Callable[[Hashable, Callable[[], Block]], Block]

@@ -13,8 +13,8 @@ import pyarrow as pa
 
 from hep_datasets.columns.jagged import offsets_of, spans
 from hep_datasets.readers.avro.rows import ARRAY, BYTES, FIXED, LONG, NUMBER, RECORD, UNION, walk
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel
 
 _MAX_NODES = 100_000

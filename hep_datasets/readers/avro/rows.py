@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfds_adapters.layout import Array
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.native.memory import copy, kernel, store64
 
 NUMBER, LONG, FIXED, BYTES, RECORD, ARRAY, UNION = range(7)

@@ -17,9 +17,9 @@ from hep_datasets.readers import arrow
 from hep_datasets.readers.avro.decoder import Decoder
 from hep_datasets.readers.table import Branch, Description, Options, Table
 from hep_datasets.storage.stream import Stream
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
 from tfds_adapters.formats import avro_container
-from tfds_adapters.layout import Array
 
 _BATCH_BYTES = 8_000_000
 _CODECS: dict[bytes, Callable[[bytes], Any]] = {

@@ -17,8 +17,8 @@ from hep_datasets.readers import arrow
 from hep_datasets.readers.table import Branch, Schema
 from hep_datasets.readers.text import cells
 from hep_datasets.readers.text.table import TextTable
+from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array
 from tfds_adapters.native.memory import kernel
 
 Steps = tuple[str | None, ...]

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import msgspec
 import xxhash
 
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.errors import Error, reading
-from tfds_adapters.layout import Layout
 
 FORMAT_VERSION = 1
 """Covers the shards' layout and every JSON file stored beside them."""

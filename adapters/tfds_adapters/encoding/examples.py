@@ -5,11 +5,11 @@ import math
 
 import numpy as np
 
-from tfds_adapters.codec import Codec, Tail
-from tfds_adapters.layout import Column, Layout
+from tfds_adapters.encoding.codec import Codec, Tail
+from tfds_adapters.encoding.layout import Column, Layout
+from tfds_adapters.encoding.ragged import item_bytes
+from tfds_adapters.encoding.template import RAW, VARINT, Slot, Template
 from tfds_adapters.native import varint
-from tfds_adapters.ragged import item_bytes
-from tfds_adapters.template import RAW, VARINT, Slot, Template
 
 _BYTES_LIST, _INT64_LIST = 1, 3
 

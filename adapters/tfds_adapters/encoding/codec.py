@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfds_adapters import ragged
+from tfds_adapters.encoding import ragged
+from tfds_adapters.encoding.layout import Array, Batch, Column, Layout, rows_in
+from tfds_adapters.encoding.records import Records
+from tfds_adapters.encoding.template import Template
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array, Batch, Column, Layout, rows_in
 from tfds_adapters.native.memory import copy, kernel
-from tfds_adapters.records import Records
-from tfds_adapters.template import Template
 
 
 @dataclass(frozen=True)

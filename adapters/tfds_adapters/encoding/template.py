@@ -11,12 +11,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfds_adapters.buffers import buffer
+from tfds_adapters.encoding.buffers import buffer
+from tfds_adapters.encoding.layout import Array, Batch, Column, Layout, rows_in
+from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
-from tfds_adapters.layout import Array, Batch, Column, Layout, rows_in
 from tfds_adapters.native import varint
 from tfds_adapters.native.memory import copy, kernel, load64, store32, store64
-from tfds_adapters.records import Records
 
 RAW, VARINT, ZIGZAG, BIG_ENDIAN = range(4)
 _CODING, _SOURCE, _COUNT, _STRIDE, _WIDTH, _ITEM_SIZE, _ROW_BYTES, _TARGET, _COLUMN = range(9)

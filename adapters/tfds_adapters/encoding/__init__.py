@@ -1,0 +1,1 @@
+"""Examples as columns, and their conversion to and from records."""

@@ -1,0 +1,1 @@
+"""Random access to the shards of a stored dataset."""
