@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow_datasets as tfds
 
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.basics.names import DATASET, VERSION
 from tfds_adapters.bridge import patch
-from tfds_adapters.errors import Error, suggestion
 
 # This module loads with TFDS in every program that imports the package, so the rest waits until a builder is made.
 if TYPE_CHECKING:

@@ -1,6 +1,16 @@
-"""The kinds of `Error` that a build treats specially."""
+"""`Error`, the ways to give it a useful message, and the kinds that a build treats specially."""
 
-from tfds_adapters.errors import Error
+from tfds_adapters.errors import Error, located, reading, suggestion
+
+__all__ = [
+    "Error",
+    "InterruptedBuildError",
+    "PreprocessingError",
+    "UnreadableError",
+    "located",
+    "reading",
+    "suggestion",
+]
 
 
 class UnreadableError(Error):

@@ -12,10 +12,9 @@ from typing import Any
 import cloudpickle
 
 from hep_datasets import readers
-from hep_datasets.basics.errors import InterruptedBuildError
+from hep_datasets.basics.errors import Error, InterruptedBuildError
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.tasks import Task
-from tfds_adapters.errors import Error
 
 _CONNECT_SECONDS = 15
 _FAILURE = "failure.txt"

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hep_datasets import readers
-from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.errors import UnreadableError, located
 from hep_datasets.basics.messages import warn
 from hep_datasets.building import spill
 from hep_datasets.building.outcome import Outcome, check_counts
@@ -22,7 +22,6 @@ from hep_datasets.transform.packing import Form, Packed
 from hep_datasets.transform.scanning import Scanner
 from hep_datasets.transform.statistics import Summary, Tally
 from hep_datasets.transform.weighting import sample_factors
-from tfds_adapters.errors import located
 
 TASK_BYTES = (16_000_000, 512_000_000)
 _TASKS_WANTED = 8

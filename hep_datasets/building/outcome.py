@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.building.survey import Survey
 from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.plan import TRAIN, Plan
@@ -13,7 +14,6 @@ from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import remarks
 from hep_datasets.transform.statistics import Summary
-from tfds_adapters.errors import Error
 
 
 @dataclass(frozen=True)

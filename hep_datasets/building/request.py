@@ -9,16 +9,16 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.basics import documents
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.planning.frozen import inheriting
 from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.specs import Specs
-from tfds_adapters.errors import Error, located
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import template
-from tfds_adapters.reading import manifest
 
 ALGORITHM = 1
 """Goes up whenever the same request would be stored differently."""
@@ -126,7 +126,7 @@ class Request:
                 for file in inputs.files
             ],
             inputs.recipe.splits.names,
-            inputs.frozen and manifest.to_json(inputs.frozen),
+            inputs.frozen and documents.to_json(inputs.frozen),
             inputs.max_events,
             inputs.preproc and inputs.preproc.digest,
             vars(self.storage),

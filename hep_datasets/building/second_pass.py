@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hep_datasets.basics.arrays import Batch, as_padded, rows_within
 from hep_datasets.basics.names import DATASET
 from hep_datasets.building import spill
 from hep_datasets.building.request import Storage
@@ -14,7 +15,6 @@ from hep_datasets.building.workspace import STAGED
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.padding import Padder
 from tfds_adapters.encoding.examples import example_codec
-from tfds_adapters.encoding.layout import Batch, as_padded, rows_within
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import shard_name
 from tfds_adapters.formats.shard import Shard

@@ -8,11 +8,11 @@ from typing import BinaryIO
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.transform.packing import Packed
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 KEYS = 1 << 64
 PART_BYTES = 24_000_000

@@ -10,7 +10,8 @@ import numpy as np
 
 from hep_datasets import readers
 from hep_datasets.basics import limits
-from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error, UnreadableError, located
 from hep_datasets.basics.messages import listing
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.tasks import Task, digest
@@ -20,8 +21,6 @@ from hep_datasets.planning.schemas import source_names
 from hep_datasets.readers.table import Branch, Description, Options, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.transform.conforming import sibling
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error, located
 
 CHUNK_BYTES = 24_000_000
 _LARGEST_READ = 128_000_000

@@ -7,10 +7,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from hep_datasets.basics.errors import InterruptedBuildError
+from hep_datasets.basics.errors import Error, InterruptedBuildError
 from hep_datasets.basics.messages import warn
 from hep_datasets.building.tasks import disk_errors
-from tfds_adapters.errors import Error
 
 WORK = "incomplete"
 LOCK = "hep-datasets.lock"

@@ -9,9 +9,9 @@ import sys
 import threading
 from collections.abc import Sequence
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import LOG, printable
 from hep_datasets.cli.arguments import parse
-from tfds_adapters.errors import Error
 
 
 def run() -> None:

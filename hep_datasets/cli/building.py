@@ -8,6 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.basics import documents
+from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import warn
 from hep_datasets.building.clusters import DaskRunner
 from hep_datasets.building.first_pass import first_pass
@@ -16,8 +18,6 @@ from hep_datasets.building.runners import LocalRunner, Runner
 from hep_datasets.datasets import making
 from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.recipe.loading import load_recipe
-from tfds_adapters.errors import Error
-from tfds_adapters.reading import manifest
 
 _RECIPES = (".yaml", ".yml")
 
@@ -89,4 +89,4 @@ def specs(arguments: Namespace) -> None:
     if arguments.out:
         outcome.specs.save(arguments.out)
     else:
-        print(manifest.to_json(outcome.specs), end="")
+        print(documents.to_json(outcome.specs), end="")

@@ -5,9 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 import tfds_adapters
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.basics.messages import printable, size_text
 from hep_datasets.datasets.catalog import data_directory, dataset_directory
-from tfds_adapters.errors import Error, located
 
 
 def convert(arguments: Namespace) -> None:

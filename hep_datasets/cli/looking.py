@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import printable
 from hep_datasets.basics.names import DATASET
 from hep_datasets.datasets import catalog
@@ -14,7 +15,6 @@ from hep_datasets.inspection.contents import contents
 from hep_datasets.inspection.files import File, find
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.recipe.files import TOY
-from tfds_adapters.errors import Error
 
 
 def _dataset(target: str, data_dir: str | None) -> Path | None:

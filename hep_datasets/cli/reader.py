@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics.errors import reading
 from hep_datasets.basics.messages import listing, printable, table, warn
 from hep_datasets.building.request import Inputs
 from hep_datasets.datasets.catalog import data_directory
@@ -16,7 +17,6 @@ from hep_datasets.exports import mlaas4hep
 from hep_datasets.loading.stream import EventStream
 from hep_datasets.planning.schemas import matcher, type_text
 from hep_datasets.recipe.loading import load_recipe
-from tfds_adapters.errors import reading
 
 _HISTOGRAMS = "hists.root"
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import xxhash
 
-from tfds_adapters.encoding.layout import Array
+from hep_datasets.basics.arrays import Array
 
 Words = Mapping[float, str]
 

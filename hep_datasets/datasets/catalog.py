@@ -6,10 +6,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from hep_datasets.basics.errors import Error, reading, suggestion
 from hep_datasets.basics.messages import listing, warn
 from hep_datasets.basics.names import DATASET
 from hep_datasets.datasets.record import FILE_NAME, Record
-from tfds_adapters.errors import Error, reading, suggestion
 from tfds_adapters.reading import manifest
 
 

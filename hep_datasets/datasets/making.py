@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics import documents
+from hep_datasets.basics.arrays import Layout
+from hep_datasets.basics.errors import located
 from hep_datasets.basics.messages import listing, printable, warn
 from hep_datasets.basics.names import DATASET, VERSION
 from hep_datasets.building.first_pass import first_pass
@@ -25,8 +28,6 @@ from hep_datasets.schema import specs
 from hep_datasets.storage.location import redacted
 from hep_datasets.transform.finishing import Finisher, label_names
 from hep_datasets.transform.packing import LABEL
-from tfds_adapters.encoding.layout import Layout
-from tfds_adapters.errors import located
 from tfds_adapters.reading import manifest
 
 
@@ -71,11 +72,7 @@ def build(
             (staged / name).unlink()
         made = _record(request, outcome, finisher, shards)
         outcome.specs.save(staged / specs.FILE_NAME)
-        (staged / record.FILE_NAME).write_text(manifest.to_json(made))
-        checksums = {shard.file: shard.checksum for shard in shards}
-        (staged / manifest.FILE_NAME).write_text(
-            manifest.to_json(manifest.Manifest(finisher.layout, checksums))
-        )
+        (staged / record.FILE_NAME).write_text(documents.to_json(made))
         class_names = {
             name: words
             for name, words in finisher.vocabularies.items()
@@ -86,6 +83,8 @@ def build(
         describe(
             request, Contents(finisher.layout, class_names, shards, _outline(outcome.specs)), staged
         )
+        checksums = {shard.file: shard.checksum for shard in shards}
+        manifest.write_manifest(staged, finisher.layout, checksums)
         if target.exists():
             target.rename(work / f"replaced-{made.created}")
         staged.rename(target)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.basics import documents
 from hep_datasets.basics.messages import listing, table
-from tfds_adapters.reading import manifest
 
 FILE_NAME = "build.json"
 
@@ -59,7 +59,7 @@ class Record:
 
     @classmethod
     def load(cls, directory: Path) -> "Record":
-        return manifest.load(directory / FILE_NAME, cls)
+        return documents.load(directory / FILE_NAME, cls)
 
     def text(self) -> str:
         """The summary that a build prints."""

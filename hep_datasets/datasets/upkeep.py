@@ -7,6 +7,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from hep_datasets.basics.errors import Error, reading
 from hep_datasets.basics.messages import listing, warn
 from hep_datasets.basics.names import DATASET
 from hep_datasets.building import workspace
@@ -14,7 +15,6 @@ from hep_datasets.building.request import FINGERPRINT_DIGITS
 from hep_datasets.datasets import catalog, record
 from hep_datasets.schema.specs import Specs
 from tfds_adapters.encoding.examples import example_codec
-from tfds_adapters.errors import Error, reading
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import TEMPLATES, shard_name
 from tfds_adapters.reading import manifest

@@ -12,11 +12,11 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing
 from hep_datasets.expressions.syntax import is_branch, quoted
 from hep_datasets.readers.table import Branch
 from hep_datasets.schema.specs import Feature, Group, Specs
-from tfds_adapters.errors import Error
 
 _LARGEST = float(np.finfo(np.float32).max)
 _TOLERANCE = 1e-4

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Jagged
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 
 class LengthsDifferError(Error):

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Jagged, offsets_of
 from hep_datasets.expressions.broadcast import broadcast, common, numbers, on_floats, result, signed
 from hep_datasets.expressions.operators import condition, refuse_overflow
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 
 class Function(NamedTuple):

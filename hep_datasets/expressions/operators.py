@@ -5,6 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Jagged, offsets_of, spans
 from hep_datasets.expressions.broadcast import (
     LengthsDifferError,
@@ -16,8 +18,6 @@ from hep_datasets.expressions.broadcast import (
     same_lists,
     signed,
 )
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 _SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply}
 _BITS = {

@@ -9,13 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.columns.jagged import Chunk, Jagged, take_events, word_code
 from hep_datasets.expressions import operators
 from hep_datasets.expressions.broadcast import LengthsDifferError, collections_differ, numbers
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error, located
 
 CONSTANTS: dict[str, float | bool] = {"pi": math.pi, "true": True, "false": False}
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from typing import cast
 
 from hep_datasets.basics import limits
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.expressions.functions import FUNCTIONS
-from tfds_adapters.errors import Error, suggestion
 
 _ALLOWED = (
     *(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from hep_datasets.basics import documents
 from hep_datasets.basics.messages import listing, printable, size_text, table
 from hep_datasets.datasets.catalog import Build
 from hep_datasets.datasets.record import Cut, cutflow_text
@@ -66,7 +67,7 @@ def overview(directory: Path, pattern: str | None) -> Overview:
             values.dtype, values.shape, [f.name for f in group.features if matches(f.name)]
         )
         tensors[mask.name] = Tensor(mask.dtype, mask.shape, [])
-    for column in manifest.load(directory / manifest.FILE_NAME, manifest.Manifest).columns:
+    for column in documents.load(directory / manifest.FILE_NAME, manifest.Manifest).columns:
         if not column.name.startswith("inputs/"):
             tensors[column.name] = Tensor(column.dtype, column.shape, [])
     return Overview(

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.planning.groups import TRUTH
 from hep_datasets.readers.table import TEXT, Description, Options, Schema
 from hep_datasets.schema.collections import by_collection, stem
 from hep_datasets.storage.location import Location
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 EVENTS_READ = 1000
 _MANY_FLAGS = 12

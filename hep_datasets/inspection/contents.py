@@ -4,13 +4,12 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.errors import Error, UnreadableError, suggestion
 from hep_datasets.basics.messages import listing, printable, size_text, table
 from hep_datasets.inspection.files import File
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.readers.table import TEXT, Branch
 from hep_datasets.schema.collections import by_collection
-from tfds_adapters.errors import Error, suggestion
 
 _LISTED_IN_FULL = 100
 _KINEMATIC = re.compile(r"[._](pt|eta|phi)$", re.IGNORECASE)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from hep_datasets.basics.arrays import Batch, rows_within
 from hep_datasets.basics.errors import UnreadableError
 from hep_datasets.basics.messages import size_text, table, warn
 from hep_datasets.building.first_pass import scanned, surveyed
@@ -24,7 +25,6 @@ from hep_datasets.transform.packing import Packed, in_key_order
 from hep_datasets.transform.padding import Padder
 from hep_datasets.transform.statistics import Summary
 from hep_datasets.transform.weighting import sample_factors
-from tfds_adapters.encoding.layout import Batch, rows_within
 from tfds_adapters.formats import shard_class
 
 _MOST_EVENTS, _MOST_BYTES = 50_000, 50_000_000

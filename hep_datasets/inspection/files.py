@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from hep_datasets import readers
+from hep_datasets.basics.errors import reading
 from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.readers.table import Description, Options
 from hep_datasets.recipe.files import TOY
 from hep_datasets.storage.location import Location, locate
 from hep_datasets.storage.stream import open_stream
-from tfds_adapters.errors import reading
 
 
 def find(given: str, data_dir: str | None = None) -> Location:

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from hep_datasets.basics import documents
+from hep_datasets.basics.errors import reading
 from hep_datasets.inspection.files import File
 from hep_datasets.inspection.storage import Storage, joined
 from hep_datasets.inspection.storage_records import record_format, record_storage
@@ -9,7 +11,6 @@ from hep_datasets.inspection.storage_root import root_storage
 from hep_datasets.inspection.storage_tables import avro_storage, parquet_storage, text_storage
 from hep_datasets.storage.location import Location, locate
 from hep_datasets.storage.stream import open_stream
-from tfds_adapters.errors import reading
 from tfds_adapters.reading import manifest
 
 
@@ -29,7 +30,7 @@ def file_storage(location: Location, tree: str | None = None) -> Storage:
 
 
 def dataset_storage(directory: Path) -> Storage:
-    names = manifest.load(directory / manifest.FILE_NAME, manifest.Manifest).checksums
+    names = documents.load(directory / manifest.FILE_NAME, manifest.Manifest).checksums
     return joined(
         directory.parent.name, [file_storage(locate(str(directory / name))) for name in names]
     )

@@ -2,10 +2,10 @@
 
 import re
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
 from hep_datasets.storage.location import Location
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.riegeli_chunks import COMPRESSIONS, read_footer
 from tfds_adapters.formats.riegeli_framing import read_chunk, read_header

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array, Batch, nested, rows_within
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.loading.epochs import Epochs
 from hep_datasets.schema.specs import Specs
 from tfds_adapters.encoding import ragged
-from tfds_adapters.encoding.layout import Array, Batch, nested, rows_within
-from tfds_adapters.errors import Error
 from tfds_adapters.reading.source import DataSource
 
 try:

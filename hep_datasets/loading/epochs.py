@@ -7,11 +7,11 @@ from numbers import Integral
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
+from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.transform.hashing import salt
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
-from tfds_adapters.native.memory import kernel
 from tfds_adapters.reading.source import DataSource
 
 BLOCKS_AT_ONCE = 8

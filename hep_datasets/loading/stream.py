@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from hep_datasets import readers
+from hep_datasets.basics.arrays import Batch, nested, rebatched, rows_within
+from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.basics.messages import warn
 from hep_datasets.building.first_pass import first_pass, scanned, surveyed
 from hep_datasets.building.request import Inputs, counted
@@ -28,8 +30,6 @@ from hep_datasets.transform.packing import Packed, in_key_order
 from hep_datasets.transform.padding import Padder
 from hep_datasets.transform.statistics import Summary
 from hep_datasets.transform.weighting import sample_factors
-from tfds_adapters.encoding.layout import Batch, nested, rebatched, rows_within
-from tfds_adapters.errors import Error, located, suggestion
 
 _WINDOW_BYTES = 64_000_000
 _CHUNK_BYTES = 4_000_000

@@ -5,13 +5,13 @@ import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
 
+from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.basics.messages import listing
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.expressions.scope import CONSTANTS, Scope
 from hep_datasets.expressions.syntax import dependencies, names_in
 from hep_datasets.planning.schemas import Schemas, absent
 from hep_datasets.readers.table import Schema
-from tfds_adapters.errors import Error, located, suggestion
 
 
 class Checker:

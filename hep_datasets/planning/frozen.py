@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.expressions.syntax import dependencies
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.groups import as_pattern, checked, is_pattern, matching
 from hep_datasets.recipe.model import Recipe, Settings, Wanted
 from hep_datasets.schema.specs import Feature, Group, Specs
-from tfds_adapters.errors import Error, suggestion
 
 
 def inheriting(recipe: Recipe, specs: Specs) -> Recipe:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.expressions.syntax import quoted
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.groups import Expander
 from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.model import Recipe
-from tfds_adapters.errors import Error, suggestion
 
 GENERATOR_WEIGHT = "genWeight"
 _USUAL_IDENTIFIERS = ("run", "luminosityBlock", "event")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.expressions.syntax import branches_in, dependencies, names_in
 from hep_datasets.planning import labels
 from hep_datasets.planning.checker import Checker
@@ -16,7 +17,6 @@ from hep_datasets.readers.table import Description, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe, Splits
 from hep_datasets.schema.specs import Feature, Group, Specs
-from tfds_adapters.errors import Error, located
 
 TRAIN = "train"
 

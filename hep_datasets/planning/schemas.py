@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.readers.table import TEXT, Branch, Description, Schema
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe
-from tfds_adapters.errors import Error, suggestion
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,17 @@ import importlib
 import threading
 from collections.abc import Iterator, Mapping
 
-from hep_datasets.basics.errors import InterruptedBuildError, PreprocessingError, UnreadableError
+from hep_datasets.basics.errors import (
+    Error,
+    InterruptedBuildError,
+    PreprocessingError,
+    UnreadableError,
+    reading,
+)
 from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.readers.table import Branch, Description, Options, Table
 from hep_datasets.storage.location import Location
 from hep_datasets.storage.stream import Stream, open_stream
-from tfds_adapters.errors import Error, reading
 
 _MARKS = {b"root": "root", b"PAR1": "parquet", b"Obj\x01": "avro"}
 _SUFFIXES = {

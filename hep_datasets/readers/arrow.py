@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Jagged, coded, offsets_of
 from hep_datasets.readers.table import TEXT, Branch, listed
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 Fields = tuple[str, ...]
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

@@ -11,8 +11,8 @@ from typing import Any
 
 import cloudpickle
 
+from hep_datasets.basics.errors import Error, reading
 from hep_datasets.readers.table import Table
-from tfds_adapters.errors import Error, reading
 
 Function = Callable[[dict[str, Any]], Any]
 

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hep_datasets.basics.errors import PreprocessingError
+from hep_datasets.basics.errors import Error, PreprocessingError
 from hep_datasets.columns.jagged import Chunk, Jagged, take_events
 from hep_datasets.readers import arrow
 from hep_datasets.readers.preproc import Function
 from hep_datasets.readers.table import Branch, Description, Table
-from tfds_adapters.errors import Error
 
 _STEP = 2000
 

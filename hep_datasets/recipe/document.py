@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.tokens import TagToken
 
 from hep_datasets.basics import limits
-from tfds_adapters.errors import Error, reading, suggestion
+from hep_datasets.basics.errors import Error, reading, suggestion
 
 _PATH_KEYS = {"files", "specs", "rename", "csv"}
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hep_datasets.basics import limits
+from hep_datasets.basics.errors import Error, located, reading, suggestion
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.storage.location import Location, locate
 from hep_datasets.storage.remote import schemes
@@ -15,7 +16,6 @@ from hep_datasets.storage.remote.globs import Globber, is_glob
 from hep_datasets.storage.remote.retries import at_once
 from hep_datasets.storage.remote.url import Url, is_chain, is_url
 from hep_datasets.storage.stream import open_stream
-from tfds_adapters.errors import Error, located, reading, suggestion
 
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 TOY = "toy://"

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.expressions.syntax import dependencies, parse, quoted
 from hep_datasets.recipe.document import checked, read_yaml
 from hep_datasets.recipe.model import Recipe, Sample, Settings, Splits, Wanted, WantedGroup
-from tfds_adapters.errors import Error, located
 
 RecipeLike = str | os.PathLike[str] | Mapping[str, Any]
 _COPIED = ("specs", "non_finite", "on_bad_file", "redirector", "storage")

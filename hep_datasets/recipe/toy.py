@@ -8,7 +8,7 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from tfds_adapters.encoding.layout import Array
+from hep_datasets.basics.arrays import Array
 
 _EVENTS = 10_000
 _FILE_TIME = 1_700_000_000

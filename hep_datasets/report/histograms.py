@@ -10,10 +10,10 @@ import hist
 import numpy as np
 import uproot
 
+from hep_datasets.basics.arrays import Array, Batch
 from hep_datasets.report.placing import placed
 from hep_datasets.report.sample import Classes, Values, columns_of, features_in, first_events
 from hep_datasets.schema.specs import Specs
-from tfds_adapters.encoding.layout import Array, Batch
 
 BINS = 40
 _MOST_WHOLE_NUMBERS = 64

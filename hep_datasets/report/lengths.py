@@ -7,11 +7,11 @@ from typing import Any
 import hist
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.histograms import BINS
 from hep_datasets.schema.collections import by_collection
 from hep_datasets.schema.specs import Group
-from tfds_adapters.encoding.layout import Array
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
+from hep_datasets.basics.arrays import Array
 
 _ENOUGH_TO_SEPARATE, _MOST_TO_SEPARATE = 20, 5000
 _CONVENTIONAL = re.compile(

@@ -5,7 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from tfds_adapters.errors import Error
+from hep_datasets.basics.errors import Error
 
 
 @contextlib.contextmanager

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.report import histograms
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.findings import KINDS, findings
 from hep_datasets.report.page import Card, page
 from hep_datasets.report.placing import placed
-from tfds_adapters.errors import Error
 
 
 def write_report(directory: Path, out: Path) -> tuple[str, list[Path]]:

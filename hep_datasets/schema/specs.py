@@ -12,11 +12,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from hep_datasets.basics import limits
+from hep_datasets.basics import documents, limits
+from hep_datasets.basics.arrays import Array, Column
+from hep_datasets.basics.errors import Error, reading, suggestion
 from hep_datasets.readers.table import Branch
-from tfds_adapters.encoding.layout import Array, Column
-from tfds_adapters.errors import Error, reading, suggestion
-from tfds_adapters.reading import manifest
 
 FILE_NAME = "specs.json"
 
@@ -112,13 +111,13 @@ class Specs:
             specs = (
                 mlaas4hep.from_document(document)
                 if "jdim" in document
-                else manifest.from_builtins(document, cls)
+                else documents.from_builtins(document, cls)
             )
             specs.check()
         return specs
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(manifest.to_json(self))
+        Path(path).write_text(documents.to_json(self))
 
     def check(self) -> None:
         """Refuses shapes that the kernels, which trust them, must not get."""

@@ -5,11 +5,10 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hep_datasets.basics.errors import InterruptedBuildError
+from hep_datasets.basics.errors import InterruptedBuildError, located
 from hep_datasets.storage.remote import schemes
 from hep_datasets.storage.remote.store import Entry
 from hep_datasets.storage.remote.url import Url, is_url, redacted
-from tfds_adapters.errors import located
 
 __all__ = ["Location", "locate", "redacted"]
 

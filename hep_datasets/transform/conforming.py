@@ -7,10 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk, Jagged
 from hep_datasets.readers.table import TEXT, Branch, Schema
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 
 def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[str]]:

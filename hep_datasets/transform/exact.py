@@ -7,8 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.native.memory import kernel
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.kernels import kernel
 
 UNIT = Fraction(1, 1 << 1074)
 """Every float64 is a whole multiple of this."""

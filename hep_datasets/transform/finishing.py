@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array, Batch, Column, Layout
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import word_code
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
@@ -16,8 +18,6 @@ from hep_datasets.transform.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Pac
 from hep_datasets.transform.padding import Padder
 from hep_datasets.transform.statistics import Summary
 from hep_datasets.transform.weighting import balance_factors
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
-from tfds_adapters.errors import Error
 
 TRAIN_WEIGHT = "train_weight"
 

@@ -8,6 +8,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.basics.messages import listing
 from hep_datasets.columns.jagged import coded
 from hep_datasets.planning.labels import check_class_name
@@ -16,8 +18,6 @@ from hep_datasets.schema.specs import Feature, Group, Specs
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.packing import LABEL, Form, Packed
 from hep_datasets.transform.statistics import Summary, Tally, sampled
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error, located
 
 QUANTILE_SAMPLE = 1 << 20
 """Quantiles are exact up to this many values of a feature, and else come from a random sample of about as many."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import xxhash
 
-from tfds_adapters.encoding.layout import Array
+from hep_datasets.basics.arrays import Array
 
 _SHUFFLE, _SPLIT = 1, 2
 

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.planning.labels import Exact, Label
 from hep_datasets.planning.plan import Plan
@@ -14,8 +16,6 @@ from hep_datasets.transform.conforming import exactly
 from hep_datasets.transform.inputs import positions
 from hep_datasets.transform.packing import LABEL, ORIGIN_ENTRY, ORIGIN_FILE, WEIGHT, Form
 from hep_datasets.transform.statistics import Summary
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 
 @dataclass(frozen=True)

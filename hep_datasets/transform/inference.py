@@ -6,6 +6,8 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.basics.messages import warn
 from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.expressions.scope import Scope
@@ -20,8 +22,6 @@ from hep_datasets.transform.heads import Origin
 from hep_datasets.transform.inputs import Values, group_values
 from hep_datasets.transform.packing import Form, pack
 from hep_datasets.transform.padding import Padder
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error, suggestion
 
 
 def transform(specs: Specs, events: Any) -> dict[str, Array]:

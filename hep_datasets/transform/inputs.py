@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import located
+from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import Jagged, coded, offsets_of
 from hep_datasets.expressions.broadcast import broadcast, collections_differ, numbers, same_lists
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
 from hep_datasets.schema.specs import Feature, Group
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import located
-from tfds_adapters.native.memory import kernel
 
 
 @dataclass(frozen=True)

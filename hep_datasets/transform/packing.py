@@ -10,11 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.kernels import copy, kernel, load32, load_double, load_float, store32
 from hep_datasets.columns.jagged import Jagged, offsets_of
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import TEXT
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.native.memory import copy, kernel, load32, load_double, load_float, store32
 
 ORIGIN_FILE, ORIGIN_ENTRY, LABEL, WEIGHT = "origin/file", "origin/entry", "label", "weight"
 JAGGED, WIDTH, CAP, _LISTS, _FIRST, _STOP = range(6)

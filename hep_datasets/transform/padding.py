@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array, Batch
+from hep_datasets.basics.errors import Error
+from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import coded, offsets_of
 from hep_datasets.schema.specs import Group, Specs
 from hep_datasets.transform.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
-from tfds_adapters.encoding.layout import Array, Batch
-from tfds_adapters.errors import Error
-from tfds_adapters.native.memory import kernel
 
 SEEN, TRUNCATED, MISSING = range(3)
 _START, _PLACES, _WORDS_FROM, _WORDS_TO = range(4)

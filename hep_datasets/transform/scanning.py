@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hep_datasets.basics import limits
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk, Jagged, take_events
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.planning.plan import TRAIN, Plan
@@ -15,8 +17,6 @@ from hep_datasets.transform.heads import Origin, heads_of, present_words
 from hep_datasets.transform.inputs import Values, group_values
 from hep_datasets.transform.packing import CAP, LABEL, NO_CAP, WEIGHT, Form, Packed, pack
 from hep_datasets.transform.statistics import Summary, Tally
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from hep_datasets.basics import limits
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
+from hep_datasets.basics.kernels import kernel
 from hep_datasets.transform import exact
 from hep_datasets.transform.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
-from tfds_adapters.native.memory import kernel
 
 
 @dataclass

@@ -4,6 +4,7 @@ import collections
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.planning.labels import GENERATOR_WEIGHT
 from hep_datasets.planning.plan import Plan
 from hep_datasets.readers.table import Description
@@ -11,7 +12,6 @@ from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe, Sample
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.statistics import Summary
-from tfds_adapters.errors import Error
 
 
 def sample_factors(

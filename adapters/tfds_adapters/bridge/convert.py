@@ -83,15 +83,13 @@ def _copy(source: Path, proto: Any, target: Path, kind: type[Shard], style: str)
         ):
             continue
         (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target / path.name)
-    if layout:
-        (target / manifest.FILE_NAME).write_text(
-            manifest.to_json(manifest.Manifest(layout, checksums))
-        )
     proto.file_format = tfds.core.FileFormat(kind.name).value
     del proto.alternative_file_formats[:]
     for split in proto.splits:
         split.filepath_template = template(style)
     dataset_info.write_dataset_info_proto(proto, target)
+    if layout:
+        manifest.write_manifest(target, layout, checksums)
 
 
 def _copy_shard(

@@ -1,23 +1,16 @@
-"""`shards.json`, which marks a dataset as written by columns, and the JSON form of all stored metadata."""
+"""`shards.json`, which marks a dataset as written by columns."""
 
 import hashlib
-import json
-import math
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-import msgspec
 import xxhash
 
+from tfds_adapters.encoding.documents import load, to_json
 from tfds_adapters.encoding.layout import Layout
-from tfds_adapters.errors import Error, reading
 
-FORMAT_VERSION = 1
-"""Covers the shards' layout and every JSON file stored beside them."""
 FILE_NAME = "shards.json"
-
-Stored = TypeVar("Stored")
 
 
 @dataclass(frozen=True)
@@ -38,33 +31,6 @@ def checksum(path: str | Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
-def to_json(value: object) -> str:
-    """Strict JSON with the format version first. Floats that are not finite are strings, such as "nan"."""
-    return (
-        json.dumps(
-            {"format_version": FORMAT_VERSION} | _finite(msgspec.to_builtins(value)), indent=1
-        )
-        + "\n"
-    )
-
-
-def _finite(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def load(path: Any, kind: type[Stored]) -> Stored:
-    with reading(path, f"not a valid {kind.__name__.lower()} file"):
-        return from_builtins(json.loads(path.read_bytes()), kind)
-
-
-def from_builtins(document: Any, kind: type[Stored]) -> Stored:
-    version = document["format_version"]
-    if version > FORMAT_VERSION:
-        raise Error(
-            f"stored in format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade it."
-        )
-    return msgspec.convert(document, kind, strict=False)
+def write_manifest(directory: Path, columns: Layout, checksums: dict[str, str]) -> None:
+    """Call it last, when the shards and all other metadata are in `directory`."""
+    (directory / FILE_NAME).write_text(to_json(Manifest(columns, checksums)))

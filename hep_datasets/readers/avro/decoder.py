@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
+from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import offsets_of, spans
 from hep_datasets.readers.avro.rows import ARRAY, BYTES, FIXED, LONG, NUMBER, RECORD, UNION, walk
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
-from tfds_adapters.native.memory import kernel
 
 _MAX_NODES = 100_000
 _RECURSIVE = "holds a recursive record"

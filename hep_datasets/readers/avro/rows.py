@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.native.memory import copy, kernel, store64
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.kernels import copy, kernel, store64
 
 NUMBER, LONG, FIXED, BYTES, RECORD, ARRAY, UNION = range(7)
 """`NUMBER` is a value of a fixed width: null, boolean, float or double."""

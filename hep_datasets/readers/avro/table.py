@@ -12,13 +12,13 @@ from typing import Any
 import cramjam
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.avro.decoder import Decoder
 from hep_datasets.readers.table import Branch, Description, Options, Table
 from hep_datasets.storage.stream import Stream
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
 from tfds_adapters.formats import avro_container
 
 _BATCH_BYTES = 8_000_000

@@ -5,9 +5,9 @@ from typing import Any
 
 import uproot
 
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.basics.messages import listing
 from hep_datasets.storage.stream import Range, Stream
-from tfds_adapters.errors import Error, suggestion
 
 RNTUPLE = "ROOT::RNTuple"
 _TREES = ("TTree", "TNtuple", "TNtupleD", RNTUPLE)

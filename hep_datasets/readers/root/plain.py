@@ -14,8 +14,8 @@ from typing import Any
 import numpy as np
 import uproot
 
+from hep_datasets.basics.arrays import Array
 from hep_datasets.columns.jagged import Chunk, Jagged, offsets_of
-from tfds_adapters.encoding.layout import Array
 
 _BYTE_COUNT, _NEW_CLASS, _KNOWN_CLASS, _REFERENCED = 0x40000000, 0xFFFFFFFF, 0x80000000, 1 << 4
 _LEAF_TYPES = {b"TLeafO": "?", b"TLeafB": "i1", b"TLeafS": "i2", b"TLeafI": "i4", b"TLeafL": "i8"}

@@ -9,9 +9,9 @@ import csv
 import re
 from dataclasses import dataclass
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.readers.table import Options
 from hep_datasets.readers.text.cells import NO_NUMBER
-from tfds_adapters.errors import Error
 
 _DELIMITERS = ",;\t|"
 _NUMBER = re.compile(r"[-+\u2212]?(\d[\d.,]*|[.,]\d+)([eE][-+]?\d+)?")

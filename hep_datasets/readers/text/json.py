@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
+from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.table import Branch, Schema
 from hep_datasets.readers.text import cells
 from hep_datasets.readers.text.table import TextTable
-from tfds_adapters.encoding.layout import Array
-from tfds_adapters.errors import Error
-from tfds_adapters.native.memory import kernel
 
 Steps = tuple[str | None, ...]
 """The way to a leaf: a key, or None for a list."""

@@ -11,9 +11,9 @@ import io
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers.table import Branch, Description, Schema, Table
-from tfds_adapters.errors import Error
 
 BLOCK_CHARACTERS = 4_000_000
 _LONGEST_RECORD = 64_000_000

@@ -5,11 +5,11 @@ import re
 from dataclasses import replace
 from urllib.parse import unquote
 
+from hep_datasets.basics.errors import Error, located
 from hep_datasets.storage.remote import schemes
 from hep_datasets.storage.remote.retries import at_once
 from hep_datasets.storage.remote.store import Entry
 from hep_datasets.storage.remote.url import WEB, Url
-from tfds_adapters.errors import Error, located
 
 _MAGIC = re.compile(r"[*?[]")
 _DEEPEST = 64

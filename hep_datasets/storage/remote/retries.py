@@ -8,10 +8,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from hep_datasets.basics.errors import InterruptedBuildError
+from hep_datasets.basics.errors import Error, InterruptedBuildError
 from hep_datasets.storage.remote.store import RefusalError
 from hep_datasets.storage.remote.url import Url
-from tfds_adapters.errors import Error
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

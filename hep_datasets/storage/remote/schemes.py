@@ -7,10 +7,10 @@ import os
 import threading
 from dataclasses import replace
 
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.storage.remote.retries import retried, setting
 from hep_datasets.storage.remote.store import Entry, Store
 from hep_datasets.storage.remote.url import Url, is_chain, redacted
-from tfds_adapters.errors import Error, suggestion
 
 _EXTRAS = {
     "root": "xrootd",

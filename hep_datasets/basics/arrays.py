@@ -1,0 +1,27 @@
+"""Arrays, batches of them, and the columns that a shard stores."""
+
+from tfds_adapters.encoding.layout import (
+    Array,
+    Batch,
+    Column,
+    Layout,
+    as_padded,
+    joined,
+    nested,
+    rebatched,
+    rows_in,
+    rows_within,
+)
+
+__all__ = [
+    "Array",
+    "Batch",
+    "Column",
+    "Layout",
+    "as_padded",
+    "joined",
+    "nested",
+    "rebatched",
+    "rows_in",
+    "rows_within",
+]

@@ -1,0 +1,23 @@
+"""Compiling a function, and the raw memory access that compiled functions may use."""
+
+from tfds_adapters.native.crc32c import crc32c_of_each
+from tfds_adapters.native.memory import (
+    copy,
+    kernel,
+    load32,
+    load_double,
+    load_float,
+    store32,
+    store64,
+)
+
+__all__ = [
+    "copy",
+    "crc32c_of_each",
+    "kernel",
+    "load32",
+    "load_double",
+    "load_float",
+    "store32",
+    "store64",
+]
