@@ -42,3 +42,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], align: str = 
         for row in cells
     )
     return "\n".join(line.rstrip() for line in lines)
+
+
+def date_text(created: str) -> str:
+    return f"{created[:16].replace('T', ' ')} UTC"

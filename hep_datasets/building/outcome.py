@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.building.survey import Survey
-from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.recipe.model import Recipe
+from hep_datasets.schema.cutflow import Cut, cutflow_text
 from hep_datasets.schema.specs import Specs
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher

@@ -12,6 +12,7 @@ from typing import Any
 from hep_datasets.basics import documents
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.planning.frozen import inheriting
+from hep_datasets.planning.syntax import check_syntax
 from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
@@ -40,6 +41,7 @@ class Inputs:
     def of(
         cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None
     ) -> "Inputs":
+        check_syntax(recipe)
         with located(f"{recipe.source}: specs"):
             frozen = (
                 Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser()))

@@ -18,9 +18,10 @@ from hep_datasets.building.tasks import Task, digest
 from hep_datasets.columns.jagged import Chunk, take_events
 from hep_datasets.planning.plan import Plan, make_plan
 from hep_datasets.planning.schemas import source_names
-from hep_datasets.readers.table import Branch, Description, Options, Schema
+from hep_datasets.readers.table import Description, Options
 from hep_datasets.recipe.files import InputFile
-from hep_datasets.transform.conforming import sibling
+from hep_datasets.schema.branches import Branch, Schema
+from hep_datasets.schema.collections import sibling
 
 CHUNK_BYTES = 24_000_000
 _LARGEST_READ = 128_000_000

@@ -6,15 +6,9 @@ from typing import Any
 
 from hep_datasets.basics import documents
 from hep_datasets.basics.messages import listing, table
+from hep_datasets.schema.cutflow import Cut, cutflow_text
 
 FILE_NAME = "build.json"
-
-
-@dataclass(frozen=True)
-class Cut:
-    name: str
-    events: int
-    weighted: float | None
 
 
 @dataclass(frozen=True)
@@ -82,18 +76,3 @@ class Record:
             ]:
                 lines.append(f"{group}: missing values: {listing(gaps)}")
         return "\n".join(lines)
-
-
-def cutflow_text(cutflow: dict[str, list[Cut]]) -> str:
-    weighted = any(cut.weighted is not None for cuts in cutflow.values() for cut in cuts)
-    rows = [
-        [
-            sample if cut is cuts[0] else "",
-            cut.name,
-            f"{cut.events:,}",
-            *([f"{cut.weighted:,.6g}"] if weighted else []),
-        ]
-        for sample, cuts in cutflow.items()
-        for cut in cuts
-    ]
-    return table(["sample", "cutflow", "events", *["weighted"] * weighted], rows, "<<")

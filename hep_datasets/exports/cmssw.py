@@ -14,8 +14,8 @@ import numpy as np
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing
-from hep_datasets.expressions.syntax import is_branch, quoted
-from hep_datasets.readers.table import Branch
+from hep_datasets.expressions.syntax import is_branch
+from hep_datasets.schema.branches import Branch, quoted
 from hep_datasets.schema.specs import Feature, Group, Specs
 
 _LARGEST = float(np.finfo(np.float32).max)

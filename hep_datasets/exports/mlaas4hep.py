@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from hep_datasets.basics.errors import Error
-from hep_datasets.expressions.syntax import is_branch, quoted
-from hep_datasets.readers.table import Branch
+from hep_datasets.expressions.syntax import is_branch
+from hep_datasets.schema.branches import Branch, quoted
 from hep_datasets.schema.specs import Feature, Group, Specs
 
 _NO_VALUES = (1e15, -1e15)

@@ -59,11 +59,6 @@ class NotAnExpressionError(Error):
     """The text does not parse, and so may still be a pattern."""
 
 
-def quoted(branch: str) -> str:
-    """The expression that is just this branch, whatever its name."""
-    return "`" + branch.replace("`", "``") + "`"
-
-
 @functools.lru_cache(maxsize=16384)
 def parse(text: str) -> ast.expr:
     """A checked tree, in which backticked and dotted names are plain `Name`s."""

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hep_datasets.basics import documents
-from hep_datasets.basics.messages import listing, printable, size_text, table
+from hep_datasets.basics.messages import date_text, listing, printable, size_text, table
 from hep_datasets.datasets.catalog import Build
-from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.schemas import matcher
+from hep_datasets.schema.cutflow import Cut, cutflow_text
 from hep_datasets.schema.specs import Specs
 from tfds_adapters.reading import manifest
 
@@ -99,7 +99,3 @@ def builds_text(builds: Sequence[Build]) -> str:
         for build in builds
     ]
     return table(["name", "format", "events", "size", "built", "full name"], rows, "<<>><<")
-
-
-def date_text(created: str) -> str:
-    return f"{created[:16].replace('T', ' ')} UTC"

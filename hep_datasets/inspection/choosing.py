@@ -10,7 +10,8 @@ from hep_datasets import readers
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
 from hep_datasets.planning.groups import TRUTH
-from hep_datasets.readers.table import TEXT, Description, Options, Schema
+from hep_datasets.readers.table import Description, Options
+from hep_datasets.schema.branches import TEXT, Schema
 from hep_datasets.schema.collections import by_collection, stem
 from hep_datasets.storage.location import Location
 

@@ -8,7 +8,7 @@ from hep_datasets.basics.errors import Error, UnreadableError, suggestion
 from hep_datasets.basics.messages import listing, printable, size_text, table
 from hep_datasets.inspection.files import File
 from hep_datasets.planning.schemas import matcher
-from hep_datasets.readers.table import TEXT, Branch
+from hep_datasets.schema.branches import TEXT, Branch
 from hep_datasets.schema.collections import by_collection
 
 _LISTED_IN_FULL = 100

@@ -17,8 +17,8 @@ from hep_datasets.building.first_pass import scanned, surveyed
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
-from hep_datasets.datasets.record import Cut, cutflow_text
 from hep_datasets.planning.plan import TRAIN, Plan
+from hep_datasets.schema.cutflow import Cut, cutflow_text
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import fit
 from hep_datasets.transform.packing import Packed, in_key_order

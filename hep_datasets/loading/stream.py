@@ -22,8 +22,8 @@ from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.survey import Piece, Survey
 from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.planning.plan import Plan
-from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
+from hep_datasets.schema.branches import TEXT
 from hep_datasets.schema.specs import Specs
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.packing import Packed, in_key_order

@@ -11,7 +11,8 @@ from hep_datasets.columns.jagged import Chunk
 from hep_datasets.expressions.scope import CONSTANTS, Scope
 from hep_datasets.expressions.syntax import dependencies, names_in
 from hep_datasets.planning.schemas import Schemas, absent
-from hep_datasets.readers.table import Schema
+from hep_datasets.readers.table import empty_column
+from hep_datasets.schema.branches import Schema
 
 
 class Checker:
@@ -56,7 +57,7 @@ class Checker:
         return self._scope
 
     def _meaning_depends_on_type(self, text: str, name: str) -> bool:
-        as_boolean = self._chunk | {name: replace(self.branches[name], dtype="bool").empty()}
+        as_boolean = self._chunk | {name: empty_column(replace(self.branches[name], dtype="bool"))}
         with contextlib.suppress(Error):  # such as for flags & 2, which can only mean the number
             return Scope(as_boolean, 0, self.define, self.keys).conditions(
                 text
@@ -73,7 +74,7 @@ class Checker:
                 advice = " Attribute access is not allowed."
             raise absent(name, schemas.variants[0], advice)
         self.branches[name] = branch = schemas.branch(name)
-        self._chunk[name] = branch.empty()
+        self._chunk[name] = empty_column(branch)
         if variant := schemas.lacking(name, sample):
             if branch.dtype == "bool":
                 self.note(

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 
 from hep_datasets.basics.errors import Error, located, suggestion
-from hep_datasets.expressions.syntax import NotAnExpressionError, parse, quoted
+from hep_datasets.expressions.syntax import NotAnExpressionError, parse
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.schemas import absent, matcher
-from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.model import Recipe, Wanted, WantedGroup
+from hep_datasets.schema.branches import TEXT, quoted
 from hep_datasets.schema.specs import Feature, Group
 
 DEFAULT_GROUP = "features"

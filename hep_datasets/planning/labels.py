@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 
 from hep_datasets.basics.errors import Error, suggestion
-from hep_datasets.expressions.syntax import quoted
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.groups import Expander
-from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.model import Recipe
+from hep_datasets.schema.branches import TEXT, quoted
 
 GENERATOR_WEIGHT = "genWeight"
 _USUAL_IDENTIFIERS = ("run", "luminosityBlock", "event")

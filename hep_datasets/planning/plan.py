@@ -13,9 +13,10 @@ from hep_datasets.planning.frozen import expressions_of, frozen_groups, merged_d
 from hep_datasets.planning.groups import Expander
 from hep_datasets.planning.labels import Exact, Label, Weight
 from hep_datasets.planning.schemas import Schemas
-from hep_datasets.readers.table import Description, Schema
+from hep_datasets.readers.table import Description
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe, Splits
+from hep_datasets.schema.branches import Schema
 from hep_datasets.schema.specs import Feature, Group, Specs
 
 TRAIN = "train"

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hep_datasets.basics.errors import Error, suggestion
-from hep_datasets.readers.table import TEXT, Branch, Description, Schema
+from hep_datasets.readers.table import Description
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe
+from hep_datasets.schema.branches import TEXT, Branch, Schema, type_text
 
 
 @dataclass(frozen=True)
@@ -158,7 +159,3 @@ def absent(name: str, variant: Variant, advice: str = "") -> Error:
     return Error(
         f"no branch {name!r} in {variant.place}.{advice or suggestion(name, variant.schema)}"
     )
-
-
-def type_text(branch: Branch) -> str:
-    return branch.dtype + (f"[][{branch.inner}]" if branch.inner else "[]" * branch.depth)

@@ -13,7 +13,8 @@ from hep_datasets.basics.errors import (
     reading,
 )
 from hep_datasets.columns.jagged import Chunk, share_offsets
-from hep_datasets.readers.table import Branch, Description, Options, Table
+from hep_datasets.readers.table import Description, Options, Table
+from hep_datasets.schema.branches import Branch
 from hep_datasets.storage.location import Location
 from hep_datasets.storage.stream import Stream, open_stream
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Jagged, coded, offsets_of
-from hep_datasets.readers.table import TEXT, Branch, listed
+from hep_datasets.schema.branches import TEXT, Branch, listed
 
 Fields = tuple[str, ...]
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}

@@ -7,7 +7,7 @@ import awkward as ak
 import numpy as np
 
 from hep_datasets.columns.jagged import Jagged, coded
-from hep_datasets.readers.table import TEXT, Branch, listed
+from hep_datasets.schema.branches import TEXT, Branch, listed
 
 Fields = tuple[str, ...]
 _REFERENCES = ("TRef", "ElementLink", "DataLink")

@@ -10,7 +10,8 @@ import pyarrow.parquet as pq
 
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
-from hep_datasets.readers.table import Branch, Description, Options, Table
+from hep_datasets.readers.table import Description, Options, Table
+from hep_datasets.schema.branches import Branch
 from hep_datasets.storage.stream import Stream
 
 _BATCH_BYTES = 24_000_000

@@ -13,7 +13,8 @@ from hep_datasets.basics.errors import Error, PreprocessingError
 from hep_datasets.columns.jagged import Chunk, Jagged, take_events
 from hep_datasets.readers import arrow
 from hep_datasets.readers.preproc import Function
-from hep_datasets.readers.table import Branch, Description, Table
+from hep_datasets.readers.table import Description, Table
+from hep_datasets.schema.branches import Branch
 
 _STEP = 2000
 

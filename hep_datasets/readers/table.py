@@ -1,65 +1,18 @@
 """The one interface through which every input format is read."""
 
 import abc
-import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hep_datasets.columns.jagged import Chunk, Jagged
+from hep_datasets.schema.branches import TEXT, Branch, Schema
 from hep_datasets.storage.stream import Stream
 
 if TYPE_CHECKING:
     from hep_datasets.readers.preproc import Preprocessor
-
-TEXT = "text"
-
-
-@dataclass(frozen=True)
-class Branch:
-    """What a branch holds. `dtype` is a NumPy name or `TEXT`, and `depth` counts its levels of lists."""
-
-    dtype: str = ""
-    depth: int = 0
-    inner: int = 0
-    """In a list of fixed-size arrays, their size."""
-    problem: str = ""
-    """Why it cannot be used, if it cannot."""
-    doubtful: bool = False
-    """With a problem: it looks numeric, so a pattern must not skip it."""
-    hint: str = ""
-    """What a reader of text found out about it, and needs again to read it."""
-    untyped: bool = False
-    """It holds nothing but nulls and empty lists, so `dtype` is only a stand-in."""
-
-    def empty(self) -> Jagged:
-        values = np.empty(0, np.float64 if self.dtype == TEXT else self.dtype)
-        return Jagged(
-            values, (np.zeros(1, np.int64),) * self.depth, words={} if self.dtype == TEXT else None
-        )
-
-    def like(self, fitted: "Branch") -> "Branch":
-        """The type to read it in, given the one in some specs. A condition selects where a number would index."""
-        changes_meaning = (self.dtype == "bool") != (fitted.dtype == "bool") and TEXT not in (
-            self.dtype,
-            fitted.dtype,
-        )
-        if self.untyped:
-            return fitted
-        return replace(self, dtype=fitted.dtype) if changes_meaning and not fitted.untyped else self
-
-
-Schema = dict[str, Branch]
-
-
-def listed(dtype: str, sizes: tuple[int | None, ...], *, untyped: bool = False) -> Branch:
-    """A value inside lists. `sizes` has, outermost first, each list's fixed size or None."""
-    fixed = [size for size in sizes[1:] if size]
-    if len(sizes) > 1 and len(fixed) == len(sizes) - 1:
-        return Branch(dtype, 2, inner=math.prod(fixed), untyped=untyped)
-    return Branch(dtype, len(sizes), untyped=untyped)
 
 
 @dataclass(frozen=True)
@@ -113,3 +66,11 @@ class Table(abc.ABC):
 
     def close(self) -> None:
         self.stream.close()
+
+
+def empty_column(branch: Branch) -> Jagged:
+    """The column that a branch has in a chunk of no events."""
+    offsets = (np.zeros(1, np.int64),) * branch.depth
+    if branch.dtype == TEXT:
+        return Jagged(np.empty(0, np.float64), offsets, words={})
+    return Jagged(np.empty(0, branch.dtype), offsets)

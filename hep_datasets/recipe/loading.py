@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from hep_datasets.basics.errors import Error, located
-from hep_datasets.expressions.syntax import dependencies, parse, quoted
 from hep_datasets.recipe.document import checked, read_yaml
 from hep_datasets.recipe.model import Recipe, Sample, Settings, Splits, Wanted, WantedGroup
 
@@ -68,8 +67,6 @@ class _Expressions:
     def all(self, node: Mapping[str, Any], key: str, prefix: str = "") -> tuple[str, ...]:
         items = [(path, str(value)) for path, value in _items(node, key, prefix)]
         for path, text in items:
-            with located(path):
-                parse(text)
             self.keys.setdefault(text, path)
         return tuple(text for _, text in items)
 
@@ -82,8 +79,6 @@ def _recipe(top: dict[str, Any], source: str, folder: str, stem: str | None) -> 
     define = {
         name: expressions.all(top["define"], name, "define.")[0] for name in top.get("define", {})
     }
-    with located("define"):
-        dependencies(map(quoted, define), define)
     if "inputs" in top and "branches" in top:
         raise Error("branches: it has no effect beside inputs; list the branches in a group")
     samples = _samples(top, expressions)

@@ -8,8 +8,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from hep_datasets.basics.messages import printable, size_text
-from hep_datasets.inspection.builds import date_text
+from hep_datasets.basics.messages import date_text, printable, size_text
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.findings import KINDS, share
 from hep_datasets.report.histograms import Pair

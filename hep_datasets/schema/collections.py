@@ -1,10 +1,22 @@
 """Which branches belong together, going by their names."""
 
 import collections
+import os
 import re
 from collections.abc import Iterable
 
-from hep_datasets.transform.conforming import collection_of
+
+def collection_of(name: str) -> str:
+    """`Jet` for `Jet_pt` and `Jet.PT`, and nothing for a name with neither mark."""
+    found = re.match(r"[^.]+(?=\.)|.[^_]*(?=_)", name)
+    return found[0] if found else ""
+
+
+def sibling(name: str, lists: Iterable[str]) -> str | None:
+    """A list of the collection that the branch `name` would belong to: the one whose name starts most alike."""
+    collection = collection_of(name)
+    related = [other for other in lists if collection and collection_of(other) == collection]
+    return max(related, key=lambda other: len(os.path.commonprefix([name, other])), default=None)  # noqa: RUF071
 
 
 def stem(name: str) -> str:

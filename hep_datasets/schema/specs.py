@@ -15,7 +15,7 @@ import numpy as np
 from hep_datasets.basics import documents, limits
 from hep_datasets.basics.arrays import Array, Column
 from hep_datasets.basics.errors import Error, reading, suggestion
-from hep_datasets.readers.table import Branch
+from hep_datasets.schema.branches import Branch
 
 FILE_NAME = "specs.json"
 

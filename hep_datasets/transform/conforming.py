@@ -1,8 +1,5 @@
 """Making one file's columns look like every other's: the same names, the same types, none absent."""
 
-import os
-import re
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -10,7 +7,9 @@ import numpy as np
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk, Jagged
-from hep_datasets.readers.table import TEXT, Branch, Schema
+from hep_datasets.readers.table import empty_column
+from hep_datasets.schema.branches import TEXT, Branch, Schema
+from hep_datasets.schema.collections import sibling
 
 
 def conformed(chunk: Chunk, events: int, branches: Schema) -> tuple[Chunk, set[str]]:
@@ -50,19 +49,6 @@ def exactly(values: Array, dtype: str, name: str) -> Array:
     return cast
 
 
-def collection_of(name: str) -> str:
-    """`Jet` for `Jet_pt` and `Jet.PT`, and nothing for a name with neither mark."""
-    found = re.match(r"[^.]+(?=\.)|.[^_]*(?=_)", name)
-    return found[0] if found else ""
-
-
-def sibling(name: str, lists: Iterable[str]) -> str | None:
-    """A list of the collection that the branch `name` would belong to: the one whose name starts most alike."""
-    collection = collection_of(name)
-    related = [other for other in lists if collection and collection_of(other) == collection]
-    return max(related, key=lambda other: len(os.path.commonprefix([name, other])), default=None)  # noqa: RUF071
-
-
 def _stand_in(branch: Branch, known: tuple[Array, ...], events: int) -> Jagged:
     """False or missing throughout. Lists are empty below the levels whose offsets are `known`."""
     offsets: list[Array] = []
@@ -72,8 +58,8 @@ def _stand_in(branch: Branch, known: tuple[Array, ...], events: int) -> Jagged:
         size = int(offsets[-1][-1])
     missing = None if branch.dtype == "bool" else np.ones(size, bool)
     return replace(
-        branch.empty(),
-        values=np.zeros(size, branch.empty().values.dtype),
+        empty_column(branch),
+        values=np.zeros(size, empty_column(branch).values.dtype),
         offsets=tuple(offsets),
         missing=missing,
     )

@@ -9,8 +9,8 @@ from hep_datasets.basics.arrays import Array, Batch, Column, Layout
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import word_code
 from hep_datasets.planning.plan import Plan
-from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.files import InputFile
+from hep_datasets.schema.branches import TEXT
 from hep_datasets.schema.specs import Specs
 from hep_datasets.transform.fitting import vocabulary
 from hep_datasets.transform.inputs import positions

@@ -10,8 +10,8 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.planning.labels import Exact, Label
 from hep_datasets.planning.plan import Plan
-from hep_datasets.readers.table import TEXT
 from hep_datasets.recipe.files import InputFile
+from hep_datasets.schema.branches import TEXT
 from hep_datasets.transform.conforming import exactly
 from hep_datasets.transform.inputs import positions
 from hep_datasets.transform.packing import LABEL, ORIGIN_ENTRY, ORIGIN_FILE, WEIGHT, Form

@@ -13,9 +13,9 @@ from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
 from hep_datasets.planning.frozen import expressions_of
-from hep_datasets.planning.schemas import source_names, type_text
+from hep_datasets.planning.schemas import source_names
 from hep_datasets.readers.leaves import leaves, to_jagged
-from hep_datasets.readers.table import TEXT
+from hep_datasets.schema.branches import TEXT, type_text
 from hep_datasets.schema.specs import Specs
 from hep_datasets.transform.conforming import conformed
 from hep_datasets.transform.heads import Origin

@@ -14,7 +14,7 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.kernels import copy, kernel, load32, load_double, load_float, store32
 from hep_datasets.columns.jagged import Jagged, offsets_of
 from hep_datasets.planning.plan import Plan
-from hep_datasets.readers.table import TEXT
+from hep_datasets.schema.branches import TEXT
 
 ORIGIN_FILE, ORIGIN_ENTRY, LABEL, WEIGHT = "origin/file", "origin/entry", "label", "weight"
 JAGGED, WIDTH, CAP, _LISTS, _FIRST, _STOP = range(6)

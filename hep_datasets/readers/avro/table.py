@@ -17,7 +17,8 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.avro.decoder import Decoder
-from hep_datasets.readers.table import Branch, Description, Options, Table
+from hep_datasets.readers.table import Description, Options, Table
+from hep_datasets.schema.branches import Branch
 from hep_datasets.storage.stream import Stream
 from tfds_adapters.formats import avro_container
 

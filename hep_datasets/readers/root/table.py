@@ -15,7 +15,8 @@ from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers.leaves import Fields, leaves, to_jagged
 from hep_datasets.readers.root.file import RNTUPLE, chosen_tree, open_file, trees_in
 from hep_datasets.readers.root.plain import NotPlainError, PlainBranch, plain_tree, read_plain
-from hep_datasets.readers.table import Branch, Description, Options, Table
+from hep_datasets.readers.table import Description, Options, Table
+from hep_datasets.schema.branches import Branch
 from hep_datasets.storage.stream import Stream
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hep_datasets.readers.arrow import seconds
-from hep_datasets.readers.table import TEXT, Branch
+from hep_datasets.schema.branches import TEXT, Branch
 
 _NO_TEXT = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "\\N")
 NO_NUMBER = (*_NO_TEXT, "na", "None", "-")

@@ -15,10 +15,11 @@ import pyarrow.csv
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
-from hep_datasets.readers.table import Branch, Description, Schema
+from hep_datasets.readers.table import Description
 from hep_datasets.readers.text import cells
 from hep_datasets.readers.text.csv_header import Header, find_header
 from hep_datasets.readers.text.table import TextTable
+from hep_datasets.schema.branches import Branch, Schema
 
 _SAMPLE_LINES, _LONGEST_LINE = 300, 16_000_000
 _TOTALS = pa.array(["total", "totals", "sum"])

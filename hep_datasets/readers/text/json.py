@@ -17,9 +17,9 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
-from hep_datasets.readers.table import Branch, Schema
 from hep_datasets.readers.text import cells
 from hep_datasets.readers.text.table import TextTable
+from hep_datasets.schema.branches import Branch, Schema
 
 Steps = tuple[str | None, ...]
 """The way to a leaf: a key, or None for a list."""

@@ -13,7 +13,8 @@ from typing import Any
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
-from hep_datasets.readers.table import Branch, Description, Schema, Table
+from hep_datasets.readers.table import Description, Table
+from hep_datasets.schema.branches import Branch, Schema
 
 BLOCK_CHARACTERS = 4_000_000
 _LONGEST_RECORD = 64_000_000

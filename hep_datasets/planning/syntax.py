@@ -1,0 +1,16 @@
+"""The checks of a recipe's expressions that need no input file, and so come first."""
+
+from hep_datasets.basics.errors import located
+from hep_datasets.expressions.syntax import dependencies, parse
+from hep_datasets.recipe.model import Recipe
+from hep_datasets.schema.branches import quoted
+
+
+def check_syntax(recipe: Recipe) -> None:
+    """Refuses an expression that does not parse, and definitions that form a cycle."""
+    with located(recipe.source):
+        for expression, key in recipe.keys.items():
+            with located(key):
+                parse(expression)
+        with located("define"):
+            dependencies([quoted(name) for name in recipe.define], recipe.define)
