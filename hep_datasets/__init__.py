@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from hep_datasets.loading.batches import batches
     from hep_datasets.loading.device import device_batches
     from hep_datasets.loading.stream import stream
-    from hep_datasets.schema.specs import Specs
+    from hep_datasets.specs import Specs
 
 __all__ = ["Error", "Specs", "batches", "device_batches", "stream"]
 _MODULES = {
-    "Specs": "schema.specs",
+    "Specs": "specs",
     "batches": "loading.batches",
     "device_batches": "loading.device",
     "stream": "loading.stream",

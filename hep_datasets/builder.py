@@ -18,7 +18,7 @@ from tfds_adapters.bridge import patch
 if TYPE_CHECKING:
     from hep_datasets.building.request import Inputs, Request
     from hep_datasets.datasets.making import Contents
-    from hep_datasets.schema.specs import Specs
+    from hep_datasets.specs import Specs
 
 _DEMO = "demo"
 _DESCRIPTION = "Particle-physics events, scaled, padded and masked by hep-datasets. In a mask, True means real."
@@ -188,7 +188,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
     @property
     def specs(self) -> "Specs":
-        from hep_datasets.schema.specs import Specs
+        from hep_datasets.specs import Specs
 
         self._check_built()
         return Specs.load(self.data_dir)

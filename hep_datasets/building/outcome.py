@@ -9,7 +9,7 @@ from hep_datasets.building.survey import Survey
 from hep_datasets.planning.plan import TRAIN, Plan
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.cutflow import Cut, cutflow_text
-from hep_datasets.schema.specs import Specs
+from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import remarks
@@ -21,7 +21,7 @@ class Outcome:
     survey: Survey
     plan: Plan
     summary: Summary
-    specs: Specs
+    specs: SpecsData
     factors: tuple[float, ...]
 
     def finisher(self) -> Finisher:

@@ -17,7 +17,8 @@ from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
 from hep_datasets.recipe.model import Recipe
-from hep_datasets.schema.specs import Specs
+from hep_datasets.schema.specs import SpecsData
+from hep_datasets.schema.specs_file import read_specs
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import template
 
@@ -33,7 +34,7 @@ class Inputs:
 
     recipe: Recipe
     files: tuple[InputFile, ...]
-    frozen: Specs | None
+    frozen: SpecsData | None
     max_events: int | None = None
     preproc: Preprocessor | None = None
 
@@ -44,7 +45,7 @@ class Inputs:
         check_syntax(recipe)
         with located(f"{recipe.source}: specs"):
             frozen = (
-                Specs.load(Path(recipe.folder, Path(recipe.specs).expanduser()))
+                read_specs(Path(recipe.folder, Path(recipe.specs).expanduser()))
                 if recipe.specs
                 else None
             )

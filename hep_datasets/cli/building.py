@@ -18,6 +18,7 @@ from hep_datasets.building.runners import LocalRunner, Runner
 from hep_datasets.datasets import making
 from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.recipe.loading import load_recipe
+from hep_datasets.schema.specs_file import write_specs
 
 _RECIPES = (".yaml", ".yml")
 
@@ -87,6 +88,6 @@ def specs(arguments: Namespace) -> None:
     for message in outcome.warnings():
         warn(message)
     if arguments.out:
-        outcome.specs.save(arguments.out)
+        write_specs(outcome.specs, arguments.out)
     else:
         print(documents.to_json(outcome.specs), end="")

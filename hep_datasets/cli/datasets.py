@@ -17,7 +17,7 @@ def convert(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     from hep_datasets.exports import cmssw, mlaas4hep
-    from hep_datasets.schema.specs import Specs
+    from hep_datasets.specs import Specs
 
     given = Path(arguments.dataset).expanduser()
     source = given if given.is_file() else dataset_directory(arguments.dataset, arguments.data_dir)

@@ -24,7 +24,8 @@ from hep_datasets.building.second_pass import Written, second_pass
 from hep_datasets.building.workspace import STAGED, WORK, workspace
 from hep_datasets.datasets import catalog, record
 from hep_datasets.planning.labels import is_class_name
-from hep_datasets.schema import specs
+from hep_datasets.schema import specs_file
+from hep_datasets.schema.specs import SpecsData
 from hep_datasets.storage.location import redacted
 from hep_datasets.transform.finishing import Finisher, label_names
 from hep_datasets.transform.packing import LABEL
@@ -71,7 +72,7 @@ def build(
         for name in {path.name for path in staged.iterdir()} - {shard.file for shard in shards}:
             (staged / name).unlink()
         made = _record(request, outcome, finisher, shards)
-        outcome.specs.save(staged / specs.FILE_NAME)
+        specs_file.write_specs(outcome.specs, staged / specs_file.FILE_NAME)
         (staged / record.FILE_NAME).write_text(documents.to_json(made))
         class_names = {
             name: words
@@ -92,7 +93,7 @@ def build(
     return target
 
 
-def _outline(fitted: specs.Specs) -> list[str]:
+def _outline(fitted: SpecsData) -> list[str]:
     lines = [
         f"inputs/{group.name}: {listing(fitted.columns(group.name), 20)}" for group in fitted.groups
     ]

@@ -13,7 +13,7 @@ from hep_datasets.basics.names import DATASET
 from hep_datasets.building import workspace
 from hep_datasets.building.request import FINGERPRINT_DIGITS
 from hep_datasets.datasets import catalog, record
-from hep_datasets.schema.specs import Specs
+from hep_datasets.specs import Specs
 from tfds_adapters.encoding.examples import example_codec
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import TEMPLATES, shard_name

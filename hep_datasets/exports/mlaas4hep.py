@@ -1,36 +1,13 @@
-"""MLaaS4HEP's specs files, in both directions."""
+"""Writing MLaaS4HEP's specs files."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.expressions.syntax import is_branch
-from hep_datasets.schema.branches import Branch, quoted
-from hep_datasets.schema.specs import Feature, Group, Specs
+from hep_datasets.specs import Specs
 
 _NO_VALUES = (1e15, -1e15)
-
-
-def from_document(document: Mapping[str, Any]) -> Specs:
-    features = []
-    for jagged, keys in enumerate((document["fkeys"], document["jkeys"])):
-        for name in sorted(keys):
-            low, high = float(document["minv"][name]), float(document["maxv"][name])
-            bounds: dict[str, Any] = {"min": low, "max": high} if low <= high else {}
-            bounds |= {"center": low, "factor": 1 / (high - low)} if low < high else {}
-            features.append(
-                Feature(
-                    name,
-                    quoted(name),
-                    bool(jagged),
-                    int(document["jdim"][name]) if jagged else 1,
-                    **bounds,
-                )
-            )
-    branches = {feature.name: Branch("float64", int(feature.jagged)) for feature in features}
-    return Specs((Group("features", "vector", tuple(features)),), branches=branches)
 
 
 def export(specs: Specs, path: Path) -> None:

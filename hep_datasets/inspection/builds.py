@@ -9,7 +9,7 @@ from hep_datasets.basics.messages import date_text, listing, printable, size_tex
 from hep_datasets.datasets.catalog import Build
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.schema.cutflow import Cut, cutflow_text
-from hep_datasets.schema.specs import Specs
+from hep_datasets.specs import Specs
 from tfds_adapters.reading import manifest
 
 

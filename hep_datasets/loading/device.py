@@ -12,7 +12,7 @@ from hep_datasets.basics.arrays import Array, Batch, nested, rows_within
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.loading.epochs import Epochs
-from hep_datasets.schema.specs import Specs
+from hep_datasets.specs import Specs
 from tfds_adapters.encoding import ragged
 from tfds_adapters.reading.source import DataSource
 

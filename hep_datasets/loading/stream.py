@@ -24,7 +24,7 @@ from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
 from hep_datasets.schema.branches import TEXT
-from hep_datasets.schema.specs import Specs
+from hep_datasets.specs import Specs
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.packing import Packed, in_key_order
 from hep_datasets.transform.padding import Padder
@@ -71,7 +71,7 @@ class EventStream:
 
     @property
     def specs(self) -> Specs:
-        return self._finisher.specs
+        return Specs.of(self._finisher.specs)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         try:

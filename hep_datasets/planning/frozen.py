@@ -7,10 +7,10 @@ from hep_datasets.expressions.syntax import dependencies
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.groups import as_pattern, checked, is_pattern, matching
 from hep_datasets.recipe.model import Recipe, Settings, Wanted
-from hep_datasets.schema.specs import Feature, Group, Specs
+from hep_datasets.schema.specs import Feature, Group, SpecsData
 
 
-def inheriting(recipe: Recipe, specs: Specs) -> Recipe:
+def inheriting(recipe: Recipe, specs: SpecsData) -> Recipe:
     """The recipe, with the specs' `rename` and `non_finite` where it does not state its own."""
     samples = [
         replace(
@@ -27,7 +27,7 @@ def inheriting(recipe: Recipe, specs: Specs) -> Recipe:
     )
 
 
-def merged_definitions(recipe: Recipe, specs: Specs) -> dict[str, str]:
+def merged_definitions(recipe: Recipe, specs: SpecsData) -> dict[str, str]:
     texts = [text for group in specs.groups for text in expressions_of(group)]
     used = dependencies(texts, specs.define)
     for name, text in recipe.define.items():
@@ -47,7 +47,7 @@ def expressions_of(group: Group) -> list[str]:
 
 
 def frozen_groups(
-    recipe: Recipe, specs: Specs, checker: Checker, reserved: set[str]
+    recipe: Recipe, specs: SpecsData, checker: Checker, reserved: set[str]
 ) -> tuple[Group, ...]:
     if recipe.groups and {g.name for g in recipe.groups} != {g.name for g in specs.groups}:
         raise Error(

@@ -17,7 +17,7 @@ from hep_datasets.readers.table import Description
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.recipe.model import Recipe, Splits
 from hep_datasets.schema.branches import Schema
-from hep_datasets.schema.specs import Feature, Group, Specs
+from hep_datasets.schema.specs import Feature, Group, SpecsData
 
 TRAIN = "train"
 
@@ -25,7 +25,7 @@ TRAIN = "train"
 @dataclass(frozen=True)
 class Plan:
     source: str
-    specs: Specs
+    specs: SpecsData
     """Complete if `frozen`, and otherwise still without statistics."""
     frozen: bool
     branches: Schema
@@ -60,7 +60,7 @@ class Plan:
 
 
 def make_plan(
-    recipe: Recipe, described: Sequence[tuple[InputFile, Description]], frozen: Specs | None
+    recipe: Recipe, described: Sequence[tuple[InputFile, Description]], frozen: SpecsData | None
 ) -> Plan:
     """`described` are the files that have events to read."""
     with located(recipe.source):
@@ -133,12 +133,12 @@ def make_plan(
 
 def _specs(
     recipe: Recipe, groups: tuple[Group, ...], checker: Checker, classes: tuple[str, ...] | None
-) -> Specs:
+) -> SpecsData:
     names = dependencies(
         [*(text for group in groups for text in expressions_of(group)), *recipe.select],
         checker.define,
     )
-    return Specs(
+    return SpecsData(
         groups=groups,
         define={name: checker.define[name] for name in sorted(names) if name in checker.define},
         select=recipe.select,
@@ -155,7 +155,7 @@ def _specs(
     )
 
 
-def _refuse_oversized(specs: Specs) -> None:
+def _refuse_oversized(specs: SpecsData) -> None:
     """Lengths that the recipe fixes can be held against the limit before anything is read."""
 
     def sized(group: Group) -> Group:

@@ -11,7 +11,7 @@ from hep_datasets.basics.arrays import Array, Batch
 from hep_datasets.datasets.catalog import Build
 from hep_datasets.datasets.record import Losses
 from hep_datasets.report.sample import Classes, Values, columns_of, features_in, most_events
-from hep_datasets.schema.specs import Specs
+from hep_datasets.specs import Specs
 
 _STEPS = 16
 

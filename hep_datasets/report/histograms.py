@@ -13,7 +13,7 @@ import uproot
 from hep_datasets.basics.arrays import Array, Batch
 from hep_datasets.report.placing import placed
 from hep_datasets.report.sample import Classes, Values, columns_of, features_in, first_events
-from hep_datasets.schema.specs import Specs
+from hep_datasets.specs import Specs
 
 BINS = 40
 _MOST_WHOLE_NUMBERS = 64

@@ -1,23 +1,18 @@
 """Specs: all that is needed to turn events into the same tensors again."""
 
-import json
 import math
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from hep_datasets.basics import documents, limits
+from hep_datasets.basics import limits
 from hep_datasets.basics.arrays import Array, Column
-from hep_datasets.basics.errors import Error, reading, suggestion
+from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.schema.branches import Branch
-
-FILE_NAME = "specs.json"
 
 
 @dataclass(frozen=True)
@@ -82,7 +77,7 @@ class Group:
 
 
 @dataclass(frozen=True, repr=False)
-class Specs:
+class SpecsData:
     """The inputs of a dataset: their definitions, shapes and scaling."""
 
     groups: tuple[Group, ...]
@@ -98,26 +93,6 @@ class Specs:
 
     def __repr__(self) -> str:
         return f"Specs({', '.join(f'{group.name}: {list(group.shape)}' for group in self.groups)})"
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Specs":
-        """From a specs file, ours or MLaaS4HEP's, or from the folder of a dataset."""
-        from hep_datasets.exports import mlaas4hep
-
-        file = Path(path).expanduser()
-        file = file / FILE_NAME if file.is_dir() else file
-        with reading(file, "not a valid specs file"):
-            document = json.loads(file.read_bytes())
-            specs = (
-                mlaas4hep.from_document(document)
-                if "jdim" in document
-                else documents.from_builtins(document, cls)
-            )
-            specs.check()
-        return specs
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        Path(path).write_text(documents.to_json(self))
 
     def check(self) -> None:
         """Refuses shapes that the kernels, which trust them, must not get."""
@@ -171,21 +146,6 @@ class Specs:
             for feature in chosen.features
             for place in range(feature.places)
         ]
-
-    def transform(self, events: Any) -> dict[str, Array]:
-        """The `inputs` that a build would store, with a row for every event given. See `passes` for the cuts.
-
-        `events` is an Awkward array of records, or a mapping from branch names to arrays.
-        """
-        from hep_datasets.transform import inference
-
-        return inference.transform(self, events)
-
-    def passes(self, events: Any) -> Array:
-        """Which events a build would keep."""
-        from hep_datasets.transform import inference
-
-        return inference.passes(self, events)
 
     def inverse(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         """One example's or a batch's `inputs` in physical units, as float64 with NaN in masked places."""

@@ -11,7 +11,7 @@ from hep_datasets.columns.jagged import word_code
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.branches import TEXT
-from hep_datasets.schema.specs import Specs
+from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.fitting import vocabulary
 from hep_datasets.transform.inputs import positions
 from hep_datasets.transform.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Packed
@@ -24,7 +24,7 @@ TRAIN_WEIGHT = "train_weight"
 
 @dataclass(frozen=True)
 class Finisher:
-    specs: Specs
+    specs: SpecsData
     form: Form
     vocabularies: dict[str, tuple[str, ...]]
     """For the label and the observers that are text. They are stored as positions in these, and null as -1."""
@@ -36,7 +36,7 @@ class Finisher:
     def of(
         cls,
         plan: Plan,
-        specs: Specs,
+        specs: SpecsData,
         summary: Summary,
         files: Sequence[InputFile],
         factors: Sequence[float],
@@ -84,7 +84,7 @@ class Finisher:
         return batch
 
 
-def label_names(plan: Plan, specs: Specs) -> dict[int, str]:
+def label_names(plan: Plan, specs: SpecsData) -> dict[int, str]:
     """The class of each label as pass 1 counts it."""
     is_text = plan.label and plan.label.dtype == TEXT
     return {

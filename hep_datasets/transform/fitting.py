@@ -14,7 +14,7 @@ from hep_datasets.basics.messages import listing
 from hep_datasets.columns.jagged import coded
 from hep_datasets.planning.labels import check_class_name
 from hep_datasets.planning.plan import Plan
-from hep_datasets.schema.specs import Feature, Group, Specs
+from hep_datasets.schema.specs import Feature, Group, SpecsData
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.packing import LABEL, Form, Packed
 from hep_datasets.transform.statistics import Summary, Tally, sampled
@@ -70,7 +70,7 @@ def _is_percentile(group: Group) -> bool:
     return isinstance(group.length, str) and group.length != "max"
 
 
-def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Findings]) -> Specs:
+def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Findings]) -> SpecsData:
     """`look_again` applies its argument to the train events."""
     with located(plan.source):
         classes = plan.specs.classes
@@ -115,7 +115,7 @@ def vocabulary(summary: Summary, name: str) -> tuple[str, ...]:
     return words
 
 
-def _with_features(specs: Specs, features: Iterable[Feature]) -> Specs:
+def _with_features(specs: SpecsData, features: Iterable[Feature]) -> SpecsData:
     supply = iter(features)
     groups = [
         replace(group, features=tuple(next(supply) for _ in group.features))
@@ -175,7 +175,7 @@ def _scaled(feature: Feature, total: int, squares: int, sample: Array) -> Featur
     return replace(feature, center=center, factor=1 / spread)
 
 
-def remarks(specs: Specs) -> list[str]:
+def remarks(specs: SpecsData) -> list[str]:
     """What a user should know of freshly fitted specs."""
     features = [feature for group in specs.groups for feature in group.features]
     unscaled = [

@@ -16,7 +16,7 @@ from hep_datasets.planning.frozen import expressions_of
 from hep_datasets.planning.schemas import source_names
 from hep_datasets.readers.leaves import leaves, to_jagged
 from hep_datasets.schema.branches import TEXT, type_text
-from hep_datasets.schema.specs import Specs
+from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.conforming import conformed
 from hep_datasets.transform.heads import Origin
 from hep_datasets.transform.inputs import Values, group_values
@@ -24,7 +24,7 @@ from hep_datasets.transform.packing import Form, pack
 from hep_datasets.transform.padding import Padder
 
 
-def transform(specs: Specs, events: Any) -> dict[str, Array]:
+def transform(specs: SpecsData, events: Any) -> dict[str, Array]:
     scope, absent = _scope(specs, events, ())
     values = _values(specs, scope, absent)
     rows = np.arange(scope.events)
@@ -44,7 +44,7 @@ def transform(specs: Specs, events: Any) -> dict[str, Array]:
     }
 
 
-def passes(specs: Specs, events: Any) -> Array:
+def passes(specs: SpecsData, events: Any) -> Array:
     scope, absent = _scope(specs, events, specs.select)
     keep = np.ones(scope.events, bool)
     for text in specs.select:
@@ -54,7 +54,7 @@ def passes(specs: Specs, events: Any) -> Array:
     return keep
 
 
-def _values(specs: Specs, scope: Scope, absent: set[str]) -> list[Values]:
+def _values(specs: SpecsData, scope: Scope, absent: set[str]) -> list[Values]:
     return [
         found
         for group in specs.groups
@@ -81,7 +81,7 @@ def _records(events: Any) -> Any:
         raise Error(f"expected {expected}: {str(error).splitlines()[0]}") from None
 
 
-def _scope(specs: Specs, events: Any, cuts: tuple[str, ...]) -> tuple[Scope, set[str]]:
+def _scope(specs: SpecsData, events: Any, cuts: tuple[str, ...]) -> tuple[Scope, set[str]]:
     array = _records(events)
     given = {".".join(fields): (fields, branch) for fields, branch in leaves(array.type.content)}
     available = {new: given[old] for new, old in source_names(given, specs.rename).items()}

@@ -8,7 +8,7 @@ from hep_datasets.basics.arrays import Array, Batch
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import coded, offsets_of
-from hep_datasets.schema.specs import Group, Specs
+from hep_datasets.schema.specs import Group, SpecsData
 from hep_datasets.transform.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
 
 SEEN, TRUNCATED, MISSING = range(3)
@@ -61,7 +61,7 @@ class _Tables:
 class Padder:
     """`counts` adds up, per feature, the values `SEEN`, those `TRUNCATED`, and the `MISSING` among the rest."""
 
-    def __init__(self, specs: Specs, form: Form) -> None:
+    def __init__(self, specs: SpecsData, form: Form) -> None:
         firsts = offsets_of(np.array([len(group.features) for group in specs.groups])).tolist()
         self._tables = [
             _Tables.of(group, first) for group, first in zip(specs.groups, firsts, strict=False)
