@@ -1,7 +1,6 @@
 """Arrays, batches of them, and the columns that a shard stores."""
 
 from tfds_adapters.encoding.layout import (
-    Array,
     Batch,
     Column,
     Layout,
@@ -12,6 +11,7 @@ from tfds_adapters.encoding.layout import (
     rows_in,
     rows_within,
 )
+from tfds_adapters.native.arrays import Array
 
 __all__ = [
     "Array",

@@ -10,8 +10,9 @@ import tree
 
 from tfds_adapters.bridge.features import chosen, columns_of
 from tfds_adapters.bridge.sources import open_split
-from tfds_adapters.encoding.layout import Array, Layout, nested, rows_within
+from tfds_adapters.encoding.layout import Layout, nested, rows_within
 from tfds_adapters.errors import Error
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.reading.split import Split
 
 _BLOCK_BYTES = 4 << 20

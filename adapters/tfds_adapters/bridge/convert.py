@@ -12,11 +12,12 @@ import tensorflow_datasets as tfds
 from tensorflow_datasets.core import dataset_info
 from tqdm import tqdm
 
-from tfds_adapters.encoding.layout import Array, Layout
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.errors import Error, reading
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import renamed, shard_name, template
 from tfds_adapters.formats.shard import Shard
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.reading import manifest
 from tfds_adapters.reading.split import Span, Split
 

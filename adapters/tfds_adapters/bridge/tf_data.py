@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.formats.shard import Shard
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.reading.split import stream
 
 _COUNTING_STEP = 32

@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
+from tfds_adapters.native.arrays import Array
 
 _SMALLEST, _LARGEST = 1 << 17, 1 << 25
 _unused = collections.deque[Array](maxlen=4)

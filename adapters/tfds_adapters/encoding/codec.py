@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfds_adapters.encoding import ragged
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout, rows_in
+from tfds_adapters.encoding.layout import Batch, Column, Layout, rows_in
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.encoding.template import Template
 from tfds_adapters.errors import Error
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import copy, kernel
 
 

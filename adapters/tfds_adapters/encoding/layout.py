@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from tfds_adapters.native.arrays import Array
+
 Batch = dict[str, Array]
 """Arrays by column name, such as `inputs/jets`. The first axis counts examples."""
 

@@ -5,8 +5,9 @@ import math
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
+from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.errors import Error
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import copy, kernel
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import copy, kernel
 
 

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfds_adapters.encoding.buffers import buffer
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout, rows_in
+from tfds_adapters.encoding.layout import Batch, Column, Layout, rows_in
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.native import varint
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import copy, kernel, load64, store32, store64
 
 RAW, VARINT, ZIGZAG, BIG_ENDIAN = range(4)

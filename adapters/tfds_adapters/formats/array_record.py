@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array, Layout
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_chunks import read_footer, records_of, write_footer
@@ -21,6 +21,7 @@ from tfds_adapters.formats.riegeli_framing import (
 )
 from tfds_adapters.formats.shard import Block, BlockShard, Frames, Remember
 from tfds_adapters.native import varint
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import copy, kernel
 
 

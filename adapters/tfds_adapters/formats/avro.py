@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfds_adapters.encoding.codec import Codec, Tail
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
+from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.encoding.template import BIG_ENDIAN, RAW, ZIGZAG, Slot, Template
 from tfds_adapters.errors import Error
@@ -26,6 +26,7 @@ from tfds_adapters.formats.avro_container import long
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD
 from tfds_adapters.formats.shard import BlockShard
 from tfds_adapters.native import varint
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import kernel
 
 _TYPES: dict[str, tuple[str, int, int]] = {

@@ -8,9 +8,9 @@ import cramjam
 import deflate
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
 from tfds_adapters.native import varint
+from tfds_adapters.native.arrays import Array
 
 _MAGIC, _SYNC_SIZE = b"Obj\x01", 16
 _SNAPPY_BEST_RATIO = 32

@@ -9,10 +9,11 @@ import msgspec
 import numpy as np
 import xxhash
 
-from tfds_adapters.encoding.layout import Array, Layout
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.shard import Block
+from tfds_adapters.native.arrays import Array
 
 KEY = "tfds_adapters"
 RECORDS_FIELD = "data"

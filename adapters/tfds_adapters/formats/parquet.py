@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tfds_adapters.encoding import ragged
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
+from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
 from tfds_adapters.formats.parquet_pages import list_values
 from tfds_adapters.formats.shard import Block, BlockShard
+from tfds_adapters.native.arrays import Array
 
 
 class ParquetShard(BlockShard):

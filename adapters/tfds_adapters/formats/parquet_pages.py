@@ -9,9 +9,9 @@ from typing import Any
 import cramjam
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
 from tfds_adapters.native import varint
+from tfds_adapters.native.arrays import Array
 
 _STRUCT, _INTEGERS, _BOOLEANS = 12, (5, 6), (1, 2)
 _COMPRESSED_SIZE, _DATA_PAGE, _VALUES = 3, 5, 1

@@ -8,7 +8,6 @@ from typing import Any
 import cramjam
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.riegeli_framing import (
@@ -20,6 +19,7 @@ from tfds_adapters.formats.riegeli_framing import (
     read_chunk,
 )
 from tfds_adapters.native import varint
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import kernel
 
 COMPRESSIONS = {"none": 0, "brotli": ord("b"), "zstd": ord("z"), "snappy": ord("s")}

@@ -7,9 +7,9 @@ from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.highway import highway_hash, new_state
 from tfds_adapters.native.memory import copy, kernel, load64, store64
 

@@ -10,10 +10,11 @@ import pyarrow as pa
 import uproot
 
 from tfds_adapters.encoding import ragged
-from tfds_adapters.encoding.layout import Array, Batch, Column, Layout
+from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
 from tfds_adapters.formats.shard import Block, BlockShard
+from tfds_adapters.native.arrays import Array
 
 NTUPLE = "examples"
 

@@ -10,9 +10,10 @@ import numpy as np
 
 from tfds_adapters.encoding.codec import Codec
 from tfds_adapters.encoding.examples import example_codec
-from tfds_adapters.encoding.layout import Array, Batch, Layout, rebatched, rows_within
+from tfds_adapters.encoding.layout import Batch, Layout, rebatched, rows_within
 from tfds_adapters.encoding.records import Records, in_blocks
 from tfds_adapters.errors import Error
+from tfds_adapters.native.arrays import Array
 
 Block = Records | Batch
 Remember = Callable[[Hashable, Callable[[], Block]], Block]

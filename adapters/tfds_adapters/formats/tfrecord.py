@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array, Layout
+from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.shard import Block, Frames, Remember, Shard
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.crc32c import crc32c, crc32c_of_each
 from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
 

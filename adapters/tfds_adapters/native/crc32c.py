@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
-from tfds_adapters.encoding.layout import Array
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import Definition, intrinsic, kernel, load64, prefetch
 
 

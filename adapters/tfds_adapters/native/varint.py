@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.errors import Error
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import kernel
 
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfds_adapters.encoding.layout import Array
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.formats.shard import Frames, Shard, is_remote
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import kernel, load64
 
 _FEW = 8

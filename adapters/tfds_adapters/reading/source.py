@@ -7,7 +7,8 @@ from typing import Any, SupportsIndex
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfds_adapters.encoding.layout import Array, Layout, nested
+from tfds_adapters.encoding.layout import Layout, nested
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.reading.split import Split
 
 _ITERATION_STEP = 64

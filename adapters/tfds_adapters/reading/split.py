@@ -12,10 +12,11 @@ import numpy as np
 
 from tfds_adapters.encoding.codec import Codec
 from tfds_adapters.encoding.examples import example_codec
-from tfds_adapters.encoding.layout import Array, Batch, Layout, as_padded, rows_in
+from tfds_adapters.encoding.layout import Batch, Layout, as_padded, rows_in
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error, reading
 from tfds_adapters.formats.shard import Block, Shard, as_slice, is_remote, runs
+from tfds_adapters.native.arrays import Array
 from tfds_adapters.reading.gather import Gather
 
 BLOCK_CACHE_BYTES = 256 << 20
