@@ -57,7 +57,11 @@ def _open(location: Location, options: Options) -> Table:
         table: Table = importlib.import_module(f"{__name__}.{_MODULES[format_of(stream)]}").TABLE(
             stream, options
         )
-        table = options.preproc.around(table) if options.preproc else table
+        if options.preproc:
+            # Imported here because it needs pyarrow, which reading ROOT does not.
+            from hep_datasets.readers.preprocessed import PreprocessedTable
+
+            table = PreprocessedTable(table, options.preproc.load())
     except BaseException:
         stream.close()
         raise

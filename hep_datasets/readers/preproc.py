@@ -1,4 +1,7 @@
-"""A user's Python function, applied to each event as it is read. Only an argument can name one, never a recipe."""
+"""A user's Python function, applied to each event as it is read.
+
+Only an argument can name one, never a recipe.
+"""
 
 import contextlib
 import hashlib
@@ -12,40 +15,55 @@ from typing import Any
 import cloudpickle
 
 from hep_datasets.basics.errors import Error, reading
-from hep_datasets.readers.table import Table
 
 Function = Callable[[dict[str, Any]], Any]
 
 
 @dataclass(frozen=True)
 class Preprocessor:
+    """A preprocessing function in a form that can be compared and sent to the workers."""
+
     digest: str
     function: bytes = field(repr=False, compare=False)
     """Pickled for the way to the workers. It is never stored."""
 
     @classmethod
-    def of(cls, given: Function | str | os.PathLike[str]) -> "Preprocessor":
+    def of(cls, preproc: Function | str | os.PathLike[str]) -> "Preprocessor":
         """From a function, or from a file that defines `preprocessing(record)`."""
-        if isinstance(given, str | os.PathLike):
-            with reading(given, "it cannot be run"):
-                source, names = Path(given).read_bytes(), {"__name__": "preproc"}
-                exec(compile(source, os.fspath(given), "exec"), names)
-                if not callable(function := names.get("preprocessing")):
-                    raise Error("it defines no function preprocessing(record)")
-                pickled = cloudpickle.dumps(
-                    function
-                )  # with the values that the file computed or loaded
-                return cls(hashlib.sha256(pickled + source).hexdigest(), pickled)
-        if not callable(given):
-            raise Error(f"preproc must be a function or a file's path, not {given!r}")
-        with reading("preproc", "it cannot be sent to the workers"):
-            pickled, source = cloudpickle.dumps(given), b""
-        # A function from a module pickles as its name, so the module's text has to count as well.
-        with contextlib.suppress(OSError, TypeError):
-            source = Path(inspect.getfile(getattr(given, "func", given))).read_bytes()
+        if isinstance(preproc, str | os.PathLike):
+            pickled, source = _pickle_from_file(preproc)
+        elif callable(preproc):
+            pickled, source = _pickle_function(preproc)
+        else:
+            raise Error(f"preproc must be a function or a file's path, not {preproc!r}")
         return cls(hashlib.sha256(pickled + source).hexdigest(), pickled)
 
-    def around(self, table: Table) -> Table:
-        from hep_datasets.readers.preprocessed import PreprocessedTable
+    def load(self) -> Function:
+        """The function itself."""
+        function: Function = cloudpickle.loads(self.function)
+        return function
 
-        return PreprocessedTable(table, cloudpickle.loads(self.function))
+
+def _pickle_from_file(path: str | os.PathLike[str]) -> tuple[bytes, bytes]:
+    """The file's function `preprocessing`, pickled, and the file's text."""
+    with reading(path, "it cannot be run"):
+        source = Path(path).read_bytes()
+        namespace = {"__name__": "preproc"}
+        exec(compile(source, os.fspath(path), "exec"), namespace)
+        function = namespace.get("preprocessing")
+        if not callable(function):
+            raise Error("it defines no function preprocessing(record)")
+        # The pickle includes the values that the file computed or loaded.
+        return cloudpickle.dumps(function), source
+
+
+def _pickle_function(function: Function) -> tuple[bytes, bytes]:
+    """The function, pickled, and the text of its module if it has one."""
+    with reading("preproc", "it cannot be sent to the workers"):
+        pickled = cloudpickle.dumps(function)
+    # A function from a module pickles as its name, so the module's text has to count as well.
+    source = b""
+    with contextlib.suppress(OSError, TypeError):
+        unwrapped = getattr(function, "func", function)  # a functools.partial has no file
+        source = Path(inspect.getfile(unwrapped)).read_bytes()
+    return pickled, source
