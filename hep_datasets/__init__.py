@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import wrapt
 
+import tfds_adapters
 from tfds_adapters import Error
 
 if TYPE_CHECKING:
@@ -13,22 +14,33 @@ if TYPE_CHECKING:
     from hep_datasets.loading.stream import stream
     from hep_datasets.specs import Specs
 
+__version__ = tfds_adapters.__version__
+
 __all__ = ["Error", "Specs", "batches", "device_batches", "stream"]
-_MODULES = {
-    "Specs": "specs",
-    "batches": "loading.batches",
-    "device_batches": "loading.device",
-    "stream": "loading.stream",
+
+# These names need NumPy, Numba or Grain, so each is imported when it is first used.
+_MODULE_OF_NAME = {
+    "Specs": "hep_datasets.specs",
+    "batches": "hep_datasets.loading.batches",
+    "device_batches": "hep_datasets.loading.device",
+    "stream": "hep_datasets.loading.stream",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(importlib.import_module(_MODULE_OF_NAME[name]), name)
+
+
+def __dir__() -> list[str]:
+    special_names = [name for name in globals() if name.startswith("__")]
+    return sorted([*__all__, *special_names])
+
+
+def _add_builder(tfds: object) -> None:
+    importlib.import_module("hep_datasets.builder")
 
 
 # Deferred, because build workers and `--help` need this package and must not pay for TFDS.
-wrapt.register_post_import_hook(
-    lambda _: importlib.import_module(f"{__name__}.builder"), "tensorflow_datasets"
-)
+wrapt.register_post_import_hook(_add_builder, "tensorflow_datasets")

@@ -1,6 +1,6 @@
 """File formats for any TFDS dataset: TFRecord, Riegeli, ArrayRecord, Parquet, ROOT and Avro.
 
-Importing this package teaches TFDS the formats, at once if TFDS is loaded and otherwise when it is.
+Importing this package teaches TFDS the formats: at once if TFDS is loaded, otherwise when it is.
 """
 
 import importlib
@@ -22,6 +22,9 @@ if TYPE_CHECKING:
     from tfds_adapters.bridge.convert import convert
     from tfds_adapters.bridge.patch import register, shard_naming
 
+__version__ = "0.2.0"
+"""Of both packages. `pyproject.toml` reads it from here."""
+
 __all__ = [
     "ArrayRecordAdapter",
     "AvroAdapter",
@@ -35,17 +38,34 @@ __all__ = [
     "shard_naming",
 ]
 
+# These names need TFDS, so each is imported when it is first used.
+_MODULE_OF_NAME = {
+    "ArrayRecordAdapter": "tfds_adapters.bridge.adapters",
+    "AvroAdapter": "tfds_adapters.bridge.adapters",
+    "ParquetAdapter": "tfds_adapters.bridge.adapters",
+    "RiegeliAdapter": "tfds_adapters.bridge.adapters",
+    "RootAdapter": "tfds_adapters.bridge.adapters",
+    "TfRecordAdapter": "tfds_adapters.bridge.adapters",
+    "convert": "tfds_adapters.bridge.convert",
+    "register": "tfds_adapters.bridge.patch",
+    "shard_naming": "tfds_adapters.bridge.patch",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _MODULE_OF_NAME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"convert": "convert", "register": "patch", "shard_naming": "patch"}.get(
-        name, "adapters"
-    )
-    return getattr(importlib.import_module(f"{__name__}.bridge.{module}"), name)
+    return getattr(importlib.import_module(_MODULE_OF_NAME[name]), name)
+
+
+def __dir__() -> list[str]:
+    special_names = [name for name in globals() if name.startswith("__")]
+    return sorted([*__all__, *special_names])
+
+
+def _add_formats(tfds: object) -> None:
+    importlib.import_module("tfds_adapters.bridge")
 
 
 # Deferred, because build workers and `--help` need this package and must not pay for TFDS.
-wrapt.register_post_import_hook(
-    lambda _: importlib.import_module(f"{__name__}.bridge"), "tensorflow_datasets"
-)
+wrapt.register_post_import_hook(_add_formats, "tensorflow_datasets")
