@@ -172,9 +172,12 @@ def in_train(builder):
 
 
 def contents(directory):
-    """Every stored file's bytes, less the time of the build."""
+    """Every stored file's bytes, less the time of the build and the checksums that cover it."""
     files = {path.name: path.read_bytes() for path in Path(directory).iterdir()}
-    return files | {"build.json": json.loads(files["build.json"]) | {"created": None}}
+    record = json.loads(files["build.json"]) | {"created": None}
+    manifest = json.loads(files["shards.json"])
+    manifest["metadata"] |= {"build.json": None, "shards.json": None}
+    return files | {"build.json": record, "shards.json": manifest}
 
 
 def wait_for(condition, seconds=120):

@@ -1,5 +1,7 @@
-"""Stored metadata as JSON, with its format version."""
+"""Stored metadata: its JSON form, its checksums, and getting it onto the disk."""
 
 from tfds_adapters.encoding.documents import from_builtins, load, to_json
+from tfds_adapters.native.disk import flush_to_disk
+from tfds_adapters.reading.integrity import check_metadata, check_stored
 
-__all__ = ["from_builtins", "load", "to_json"]
+__all__ = ["check_metadata", "check_stored", "flush_to_disk", "from_builtins", "load", "to_json"]

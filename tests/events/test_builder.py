@@ -225,8 +225,8 @@ def test_a_moved_read_only_dataset_opens_and_holds_no_pickle():
 @pytest.mark.parametrize("name", ["specs.json", "shards.json", "build.json"])
 def test_a_newer_format_is_refused_clearly(name):
     path = Path(build(files="a.root").data_dir, name)
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(hep_datasets.Error, match=rf"{name}: stored in format version 2.*Upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    with pytest.raises(hep_datasets.Error, match=rf"{name}: stored in format version 3.*Upgrade"):
         (builder := tfds.builder("hep_events/a")).specs, builder.as_data_source()
 
 

@@ -8,39 +8,48 @@ import msgspec
 
 from tfds_adapters.errors import Error, reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Covers the shards' layout and every JSON file stored beside them."""
 
 Stored = TypeVar("Stored")
 
 
 def to_json(value: object) -> str:
-    """Strict JSON with the format version first. Floats that are not finite are strings, such as "nan"."""
-    return (
-        json.dumps(
-            {"format_version": FORMAT_VERSION} | _finite(msgspec.to_builtins(value)), indent=1
-        )
-        + "\n"
-    )
+    """Strict JSON with the format version first.
+
+    Floats that are not finite become strings, such as "nan".
+    """
+    document = {"format_version": FORMAT_VERSION}
+    document.update(_with_strict_floats(msgspec.to_builtins(value)))
+    return json.dumps(document, indent=1) + "\n"
 
 
-def _finite(value: Any) -> Any:
+def _with_strict_floats(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
+        return {key: _with_strict_floats(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_finite(item) for item in value]
-    return str(value) if isinstance(value, float) and not math.isfinite(value) else value
+        return [_with_strict_floats(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return value
 
 
 def load(path: Any, kind: type[Stored]) -> Stored:
+    """The dataclass `kind`, from a file that `to_json` wrote."""
     with reading(path, f"not a valid {kind.__name__.lower()} file"):
         return from_builtins(json.loads(path.read_bytes()), kind)
 
 
 def from_builtins(document: Any, kind: type[Stored]) -> Stored:
+    """The dataclass `kind`, from parsed JSON of this format version or an earlier one."""
     version = document["format_version"]
     if version > FORMAT_VERSION:
-        raise Error(
-            f"stored in format version {version}; this release reads up to {FORMAT_VERSION}. Upgrade it."
-        )
+        raise Error(upgrade_advice(version))
     return msgspec.convert(document, kind, strict=False)
+
+
+def upgrade_advice(version: int) -> str:
+    return (
+        f"stored in format version {version}; "
+        f"this release reads up to {FORMAT_VERSION}. Upgrade it."
+    )
