@@ -53,6 +53,7 @@ class Record:
 
     @classmethod
     def load(cls, directory: Path) -> "Record":
+        documents.check_stored(directory / FILE_NAME)
         return documents.load(directory / FILE_NAME, cls)
 
     def text(self) -> str:

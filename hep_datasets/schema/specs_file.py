@@ -17,6 +17,7 @@ def read_specs(path: str | os.PathLike[str]) -> SpecsData:
     file = Path(path).expanduser()
     if file.is_dir():
         file = file / FILE_NAME
+    documents.check_stored(file)
     with reading(file, "not a valid specs file"):
         document = json.loads(file.read_bytes())
         if "jdim" in document:
