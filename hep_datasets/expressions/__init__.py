@@ -1,1 +1,5 @@
-"""The language of cuts and derived variables: a subset of Python's syntax that is never run as Python."""
+"""The language of cuts and derived variables: a subset of Python's syntax, never run as Python.
+
+`syntax` parses a text, and `scope` evaluates it on a chunk of events with `operators`, `indexing`
+and the functions that `functions` lists.
+"""

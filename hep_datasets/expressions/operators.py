@@ -1,4 +1,4 @@
-"""Arithmetic, comparisons, logic and indexing."""
+"""Arithmetic, comparisons and logic. An `operator` is the class of its node in Python's `ast`."""
 
 import ast
 from dataclasses import replace
@@ -7,20 +7,27 @@ import numpy as np
 
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
-from hep_datasets.columns.jagged import Jagged, offsets_of, spans
+from hep_datasets.columns.jagged import Jagged
 from hep_datasets.expressions.broadcast import (
-    LengthsDifferError,
     broadcast,
-    common,
+    in_common_type,
+    is_constant,
     numbers,
     on_floats,
-    result,
-    same_lists,
+    shaped_like,
     signed,
 )
 
-_SUMS = {ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply}
-_BITS = {
+_ARITHMETIC: dict[type, np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+}
+_WHOLE_DIVISIONS: dict[type, np.ufunc] = {
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.mod,
+}
+_BITWISE: dict[type, np.ufunc] = {
     ast.BitAnd: np.bitwise_and,
     ast.BitOr: np.bitwise_or,
     ast.LShift: np.left_shift,
@@ -34,150 +41,138 @@ _COMPARISONS: dict[type, np.ufunc] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
+_INTEGER_BITS = 64
+_INT64_LIMIT = 2**63
+_WRAPPED_AROUND = 2.0**62
+"""A whole number this far from the same result in floats has overflowed. Rounding is far less."""
+_ADD_PARENTHESES = "put each comparison in parentheses, or use and/or"
 
 
 def binary(operator: type, left: Jagged, right: Jagged) -> Jagged:
-    if operator is ast.Pow and all(
-        not side.values.ndim and side.values.dtype.kind == "i" for side in (left, right)
-    ):
-        base, exponent = int(left.values), int(right.values)
-        if 0 <= exponent < 64 and abs(base**exponent) < 1 << 63:  # so that event % 2**4 is exact
-            return result(np.array(base**exponent), left, left.missing, right.missing)
-    if operator in (ast.Div, ast.Pow):
-        return on_floats(np.divide if operator is ast.Div else np.power)(left, right)
-    if operator in (ast.BitAnd, ast.BitOr) and np.bool_ in (left.values.dtype, right.values.dtype):
-        if left.values.dtype != right.values.dtype:
-            raise Error(
-                "& or | joins a condition and a number; put each comparison in parentheses, or use and/or"
-            )
+    if operator is ast.Pow:
+        return _power(left, right)
+    if operator is ast.Div:
+        return on_floats(np.divide)(left, right)
+    if operator in (ast.BitAnd, ast.BitOr) and (is_condition(left) or is_condition(right)):
+        if not (is_condition(left) and is_condition(right)):
+            raise Error(f"& or | joins a condition and a number; {_ADD_PARENTHESES}")
         return logical(left, right, is_and=operator is ast.BitAnd)
     left, right = broadcast(left, right)
-    a, b = common(left, right)
-    whole = a.dtype.kind != "f" and b.dtype.kind != "f"
+    if operator in _BITWISE:
+        return _bitwise(operator, left, right)
+    if operator in _ARITHMETIC:
+        return _arithmetic(_ARITHMETIC[operator], left, right)
+    return _whole_division(_WHOLE_DIVISIONS[operator], left, right)
+
+
+def _are_whole(first: Array, second: Array) -> bool:
+    return first.dtype.kind != "f" and second.dtype.kind != "f"
+
+
+def _power(left: Jagged, right: Jagged) -> Jagged:
+    """In floats, except that whole constants stay whole, so that `event % 2**4` is exact."""
+    if is_whole_constant(left) and is_whole_constant(right):
+        base = int(left.values)
+        exponent = int(right.values)
+        if 0 <= exponent < _INTEGER_BITS and abs(base**exponent) < _INT64_LIMIT:
+            return shaped_like(left, np.array(base**exponent), left.missing, right.missing)
+    return on_floats(np.power)(left, right)
+
+
+def is_whole_constant(operand: Jagged) -> bool:
+    return is_constant(operand.values) and operand.values.dtype.kind == "i"
+
+
+def _bitwise(operator: type, left: Jagged, right: Jagged) -> Jagged:
+    first, second = in_common_type(left, right)
+    if not _are_whole(first, second):
+        raise Error(f"&, |, << and >> need whole numbers; {_ADD_PARENTHESES}")
+    result = shaped_like(left, _BITWISE[operator](first, second), left.missing, right.missing)
+    if operator is ast.LShift:
+        refuse_overflow(result, first * 2.0**second)
+    return result
+
+
+def _arithmetic(operation: np.ufunc, left: Jagged, right: Jagged) -> Jagged:
+    first, second = in_common_type(left, right)
+    if not _are_whole(first, second):
+        return shaped_like(left, operation(first, second), left.missing, right.missing)
+    values = operation(signed(first), signed(second))
+    result = shaped_like(left, values, left.missing, right.missing)
+    refuse_overflow(result, operation(first.astype(float), second))
+    return result
+
+
+def _whole_division(operation: np.ufunc, left: Jagged, right: Jagged) -> Jagged:
+    """`//` or `%`. Whole numbers have no NaN, so dividing one by zero gives a missing value."""
+    dividend, divisor = in_common_type(left, right)
+    can_be_zero = not is_constant(divisor) or divisor == 0
     by_zero = None
-    if operator in _BITS:
-        if not whole:
-            raise Error(
-                "&, |, << and >> need whole numbers; put each comparison in parentheses, or use and/or"
-            )
-        values = _BITS[operator](a, b)
-    elif operator in _SUMS:
-        values = _SUMS[operator](signed(a), signed(b)) if whole else _SUMS[operator](a, b)
-    else:
-        values = (np.floor_divide if operator is ast.FloorDiv else np.mod)(a, b)
-        by_zero = b == 0 if whole and (b.ndim or not b) else None
-    found = result(values, left, left.missing, right.missing, by_zero)
-    if whole and (operator in _SUMS or operator is ast.LShift):
-        rough = a * 2.0**b if operator is ast.LShift else _SUMS[operator](a.astype(float), b)
-        refuse_overflow(found, rough)
-    return found
+    if _are_whole(dividend, divisor) and can_be_zero:
+        by_zero = divisor == 0
+    return shaped_like(left, operation(dividend, divisor), left.missing, right.missing, by_zero)
 
 
-def refuse_overflow(found: Jagged, rough: Array) -> None:
-    """`rough` is the same result, computed in floats."""
-    if result(np.abs(rough - found.values) >= 2.0**62, found, found.missing).truth().any():
+def refuse_overflow(result: Jagged, in_floats: Array) -> None:
+    """Raises if a whole-number result has wrapped around. `in_floats` is the same, as floats."""
+    wrapped = np.abs(in_floats - result.values) >= _WRAPPED_AROUND
+    if shaped_like(result, wrapped, result.missing).truth().any():
         raise Error("a whole number overflows 64 bits; multiply by 1.0 first to compute in floats")
 
 
 def compare(operator: type, left: Jagged, right: Jagged) -> Jagged:
     left, right = broadcast(left, right)
-    texts = left.words is not None and right.words is not None and operator in (ast.Eq, ast.NotEq)
-    if not texts and (left.words is None) != (right.words is None):
+    left_is_text = left.words is not None
+    right_is_text = right.words is not None
+    if left_is_text != right_is_text:
         raise Error("text cannot be compared with a number")
-    a, b = (left.values, right.values) if texts else (numbers(left), numbers(right))
-    return result(_COMPARISONS[operator](a, b), left, left.missing, right.missing)
+    comparison = _COMPARISONS[operator]
+    if left_is_text and operator in (ast.Eq, ast.NotEq):
+        values = comparison(left.values, right.values)  # equal words have equal codes
+    else:
+        values = comparison(numbers(left), numbers(right))
+    return shaped_like(left, values, left.missing, right.missing)
 
 
 def logical(left: Jagged, right: Jagged, *, is_and: bool) -> Jagged:
-    """A side that decides the result does so even if the other is missing: `nJet == 0 or Jet_pt[0] > 30`."""
+    """`and` or `or`. A side that decides the result does so even if the other is missing.
+
+    So `nJet == 0 or Jet_pt[0] > 30` is true in an event without jets.
+    """
     left, right = broadcast(left, right)
-    decided = np.logical_or(
-        *((negation(side) if is_and else condition(side)).truth() for side in (left, right))
-    )
-    found = result(~decided if is_and else decided, left, left.missing, right.missing)
-    return found if found.missing is None else replace(found, missing=found.missing & ~decided)
+    if is_and:
+        decided = np.logical_or(negation(left).truth(), negation(right).truth())
+        values = ~decided
+    else:
+        decided = np.logical_or(condition(left).truth(), condition(right).truth())
+        values = decided
+    result = shaped_like(left, values, left.missing, right.missing)
+    if result.missing is None:
+        return result
+    return replace(result, missing=result.missing & ~decided)
+
+
+def is_condition(operand: Jagged) -> bool:
+    return bool(operand.values.dtype == bool)
 
 
 def condition(operand: Jagged) -> Jagged:
+    """The operand as true or false. A missing value stays missing."""
     if operand.words is not None:
         raise Error("text is not a condition; compare it with ==")
-    return result(operand.truth(), operand, operand.missing)
+    return shaped_like(operand, operand.truth(), operand.missing)
 
 
 def negation(operand: Jagged) -> Jagged:
-    return result(~condition(operand).values, operand, operand.missing)
+    return shaped_like(operand, ~condition(operand).values, operand.missing)
 
 
 def unary(operator: type, operand: Jagged) -> Jagged:
-    if operator is ast.Invert and operand.values.dtype != bool:
+    if operator is ast.Invert and not is_condition(operand):
         raise Error("~ needs a condition; use not, or compare with == 0")
     if operator in (ast.Not, ast.Invert):
         return negation(operand)
-    return result(
-        -signed(numbers(operand)) if operator is ast.USub else numbers(operand),
-        operand,
-        operand.missing,
-    )
-
-
-def _lists(operand: Jagged) -> Array:
-    if not operand.depth:
-        raise Error("only a list can be indexed, and this is one value per event")
-    return operand.offsets[0]
-
-
-def index(operand: Jagged, key: Jagged) -> Jagged:
-    """By a mask, or by positions. A position that a list does not have gives a missing value."""
-    offsets = _lists(operand)
-    if key.values.dtype == bool:
-        return _masked(operand, key)
-    if key.values.dtype.kind == "f" or key.depth > 1:
-        raise Error("an index must be a whole number, a list of them, or a condition")
-    starts, counts, places = offsets[:-1], np.diff(offsets), signed(numbers(key))
-    if key.depth:
-        starts, counts = (
-            np.repeat(starts, np.diff(key.offsets[0])),
-            np.repeat(counts, np.diff(key.offsets[0])),
-        )
-    elif not places.ndim and places < 0:
-        places = (
-            counts + places
-        )  # only a literal counts from the end: in a branch such as Muon_jetIdx, -1 is "none"
-    absent = (places < 0) | (places >= counts) | (False if key.missing is None else key.missing)
-    items = operand.inner()
-    # One extra item stands for all that are absent: an empty list, or a missing value.
-    if items.depth:
-        items = items.inner().within(np.append(items.offsets[0], items.offsets[0][-1]))
-    else:
-        gaps = np.zeros(len(items), bool) if items.missing is None else items.missing
-        items = Jagged(
-            np.append(items.values, np.zeros(1, items.values.dtype)),
-            (),
-            np.append(gaps, True),
-            items.words,
-        )
-    picked = items.take(np.where(absent, len(items) - 1, starts + places))
-    return picked.within(key.offsets[0]) if key.depth else picked
-
-
-def _masked(operand: Jagged, mask: Jagged) -> Jagged:
-    if not 0 < mask.depth <= operand.depth:
-        raise Error("a mask needs one condition per item of the list that it selects from")
-    if not same_lists(operand.offsets, mask.offsets):
-        raise LengthsDifferError.between(0, 1)
-    if mask.depth > 1:
-        return _masked(operand.inner(), mask.inner()).within(operand.offsets[0])
-    keep = mask.truth()
-    return operand.inner().take(np.flatnonzero(keep)).within(offsets_of(keep)[operand.offsets[0]])
-
-
-def sliced(operand: Jagged, start: int | None, stop: int | None) -> Jagged:
-    offsets = _lists(operand)
-    counts = np.diff(offsets)
-
-    def bound(place: int) -> Array:
-        return np.clip(counts + place if place < 0 else place, 0, counts)
-
-    first, last = bound(start or 0), counts if stop is None else bound(stop)
-    kept, items = spans(offsets[:-1] + first, np.maximum(last - first, 0))
-    return operand.inner().take(items).within(kept)
+    values = numbers(operand)
+    if operator is ast.USub:
+        values = -signed(values)
+    return shaped_like(operand, values, operand.missing)

@@ -2,9 +2,8 @@
 
 import ast
 import contextlib
-import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,22 +11,37 @@ import numpy as np
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.columns.jagged import Chunk, Jagged, take_events, word_code
-from hep_datasets.expressions import operators
-from hep_datasets.expressions.broadcast import LengthsDifferError, collections_differ, numbers
+from hep_datasets.expressions import indexing, operators
+from hep_datasets.expressions.broadcast import (
+    LengthsDifferError,
+    collections_differ,
+    is_constant,
+    numbers,
+)
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
 
 CONSTANTS: dict[str, float | bool] = {"pi": math.pi, "true": True, "false": False}
+_UINT64_LIMIT = 2**64
 
 
 class Scope:
-    """The branches of `events` events. `keys` says where in the recipe an expression stands, for errors."""
+    """The branches of some events and the recipe's definitions, in which expressions have values.
+
+    Args:
+        chunk: The branches, by name.
+        events: How many events they hold.
+        define: The expression of each defined name. Each is evaluated once, when first needed.
+        keys: Where in the recipe each expression stands, for errors.
+    """
 
     def __init__(
         self, chunk: Chunk, events: int, define: Mapping[str, str], keys: Mapping[str, str]
     ) -> None:
         self.events = events
-        self._chunk, self._define, self._keys = chunk, define, keys
+        self._chunk = chunk
+        self._define = define
+        self._keys = keys
         self._defined: Chunk = {}
 
     def take(self, rows: Array) -> "Scope":
@@ -37,161 +51,208 @@ class Scope:
         return Scope(take_events(self._chunk, rows), len(rows), self._define, self._keys)
 
     def blaming(self, text: str) -> contextlib.AbstractContextManager[None]:
+        """Starts any error's message with the place in the recipe where `text` stands."""
         return located(self._keys.get(text, text))
 
     def value(self, text: str) -> Jagged:
+        """An expression's value or list for each event. A bare branch is not copied."""
         tree = parse(text)
         if isinstance(tree, ast.Name) and tree.id in self._chunk and tree.id not in self._define:
             return self._chunk[tree.id]
         with np.errstate(all="ignore"):
-            for name in dependencies([text], self._define):
-                if name in self._define and name not in self._defined:
-                    with self.blaming(self._define[name]):
-                        self._defined[name] = self._node(parse(self._define[name]))
+            self._evaluate_definitions(text)
             with self.blaming(text):
-                return self._per_event(self._node(tree))
+                return self._per_event(self._evaluate(tree))
 
     def flat(self, text: str) -> Jagged:
         """An expression that must give one value per event."""
-        found = self.value(text)
-        if found.depth:
+        column = self.value(text)
+        if column.depth:
             with self.blaming(text):
                 raise Error(
-                    f"{text.strip('`')!r} is a list per event; reduce it with any(), sum() or the like, or index it"
+                    f"{text.strip('`')!r} is a list per event; "
+                    "reduce it with any(), sum() or the like, or index it"
                 )
-        return found
+        return column
 
     def number(self, text: str) -> Array:
         """One float64 per event, and NaN where it is missing."""
-        found = self.flat(text)
+        column = self.flat(text)
         with self.blaming(text):
-            values = numbers(found).astype(np.float64)
-        return values if found.missing is None else np.where(found.missing, np.nan, values)
+            values = numbers(column).astype(np.float64)
+        if column.missing is None:
+            return values
+        return np.where(column.missing, np.nan, values)
 
     def passes(self, text: str) -> Array:
-        found = self.flat(text)
+        """Which events pass a cut. One whose value is missing does not."""
+        column = self.flat(text)
         with self.blaming(text):
-            return operators.condition(found).truth()
+            return operators.condition(column).truth()
 
     def conditions(self, text: str) -> list[bool]:
         """For each index and each count that `text` depends on, whether it is given a condition."""
-        self.value(text)
-        texts = [
-            text,
-            *(
-                self._define[name]
-                for name in dependencies([text], self._define)
-                if name in self._define
-            ),
-        ]
-        operands = []
-        for node in (node for own in texts for node in ast.walk(parse(own))):
-            match node:
-                case ast.Subscript(slice=ast.Slice() | ast.Tuple()):
-                    pass
-                case (
-                    ast.Subscript(slice=operand)
-                    | ast.Call(func=ast.Name(id="count"), args=[operand])
-                ):
-                    operands.append(operand)
+        self.value(text)  # checks it, and evaluates the definitions that it uses
+        operands = _indices_and_counted(text)
+        for name in self._definitions_behind(text):
+            operands += _indices_and_counted(self._define[name])
         with np.errstate(all="ignore"):
-            return [self._node(operand).values.dtype == bool for operand in operands]
+            return [operators.is_condition(self._evaluate(operand)) for operand in operands]
 
     def makes_gaps(self, text: str) -> bool:
         """Whether `text` can be missing although no branch is null, as `Jet_pt[0]` can."""
-        names = [name for name in dependencies([text], self._define) if name in self._chunk]
-        whole = {name: replace(self._chunk[name].take(slice(0, 0)), missing=None) for name in names}
-        return Scope(whole, 0, self._define, self._keys).value(text).missing is not None
+        without_nulls = {}
+        for name in dependencies([text], self._define):
+            if name in self._chunk:
+                no_events = self._chunk[name].take(slice(0, 0))
+                without_nulls[name] = replace(no_events, missing=None)
+        trial = Scope(without_nulls, 0, self._define, self._keys)
+        return trial.value(text).missing is not None
 
-    def _per_event(self, found: Jagged) -> Jagged:
-        if found.values.ndim:
-            return found
-        missing = None if found.missing is None else np.full(self.events, found.missing)
-        return replace(found, values=np.full(self.events, found.values), missing=missing)
+    def _definitions_behind(self, text: str) -> list[str]:
+        """The defined names that `text` rests on, each after those that it uses."""
+        return [name for name in dependencies([text], self._define) if name in self._define]
 
-    def _node(self, node: ast.expr) -> Jagged:
+    def _evaluate_definitions(self, text: str) -> None:
+        for name in self._definitions_behind(text):
+            if name in self._defined:
+                continue
+            definition = self._define[name]
+            with self.blaming(definition):
+                self._defined[name] = self._evaluate(parse(definition))
+
+    def _per_event(self, column: Jagged) -> Jagged:
+        """Repeats a constant for each event."""
+        if not is_constant(column.values):
+            return column
+        missing = None
+        if column.missing is not None:
+            missing = np.full(self.events, column.missing)
+        return replace(column, values=np.full(self.events, column.values), missing=missing)
+
+    def _evaluate(self, node: ast.expr) -> Jagged:
         match node:
             case ast.Constant(value=int() | float() | str() as value):
                 return _constant(value)
             case ast.Name(id=name):
-                for known in (self._defined, self._chunk):
-                    if name in known:
-                        return known[name]
-                return _constant(CONSTANTS[name])
+                return self._look_up(name)
             case ast.UnaryOp():
-                return operators.unary(type(node.op), self._node(node.operand))
+                return operators.unary(type(node.op), self._evaluate(node.operand))
             case ast.BinOp():
-                operands = [self._node(node.left), self._node(node.right)]
-                return _naming([node.left, node.right], operators.binary, type(node.op), *operands)
+                return self._binary(node)
             case ast.BoolOp():
-                return _joined(
-                    node.values,
-                    [self._node(part) for part in node.values],
-                    isinstance(node.op, ast.And),
-                )
+                conditions = [self._evaluate(part) for part in node.values]
+                return _joined(node.values, conditions, is_and=isinstance(node.op, ast.And))
             case ast.Compare():
-                parts = [node.left, *node.comparators]
-                values = [self._node(part) for part in parts]
-                tests = [
-                    _naming(parts[i : i + 2], operators.compare, type(operator), *values[i : i + 2])
-                    for i, operator in enumerate(node.ops)
-                ]
-                return _joined(parts, tests, is_and=True)
+                return self._comparison(node)
             case ast.Call(func=ast.Name(id=name)):
-                return _naming(
-                    node.args,
-                    FUNCTIONS[name].call,
-                    *(self._node(argument) for argument in node.args),
-                )
+                arguments = [self._evaluate(argument) for argument in node.args]
+                with _naming_operands(node.args):
+                    return FUNCTIONS[name].call(*arguments)
             case ast.Subscript():
-                return self._subscript(node, self._node(node.value), node.slice)
+                return self._subscript(self._evaluate(node.value), node)
         raise Error(f"{ast.unparse(node)!r} has no value here")
 
-    def _subscript(self, node: ast.Subscript, operand: Jagged, key: ast.expr) -> Jagged:
+    def _look_up(self, name: str) -> Jagged:
+        """A definition hides a branch of the same name, and a branch hides a constant."""
+        if name in self._defined:
+            return self._defined[name]
+        if name in self._chunk:
+            return self._chunk[name]
+        return _constant(CONSTANTS[name])
+
+    def _binary(self, node: ast.BinOp) -> Jagged:
+        left = self._evaluate(node.left)
+        right = self._evaluate(node.right)
+        with _naming_operands([node.left, node.right]):
+            return operators.binary(type(node.op), left, right)
+
+    def _comparison(self, node: ast.Compare) -> Jagged:
+        """A chain, such as `20 < pt < 50`, holds where each neighbouring pair does."""
+        parts = [node.left, *node.comparators]
+        operands = [self._evaluate(part) for part in parts]
+        conditions = []
+        for left, operator in enumerate(node.ops):
+            right = left + 1
+            with _naming_operands([parts[left], parts[right]]):
+                holds = operators.compare(type(operator), operands[left], operands[right])
+            conditions.append(holds)
+        return _joined(parts, conditions, is_and=True)
+
+    def _subscript(self, operand: Jagged, node: ast.Subscript) -> Jagged:
+        key = node.slice
         match key:
-            case ast.Tuple(elts=[ast.Slice(lower=None, upper=None, step=None), inner]) if (
-                operand.depth > 1
-            ):
-                place = _constant(self._literal(inner))
-                return operators.index(operand.inner(), place).within(operand.offsets[0])
+            case ast.Tuple(elts=[outer, inner]) if _is_bare_colon(outer) and operand.depth > 1:
+                position = _constant(self._whole_number(inner))
+                return indexing.index(operand.inner(), position).within(operand.offsets[0])
             case ast.Slice(step=None):
-                start, stop = (
-                    None if end is None else self._literal(end) for end in (key.lower, key.upper)
-                )
-                return operators.sliced(operand, start, stop)
+                start = self._slice_end(key.lower)
+                stop = self._slice_end(key.upper)
+                return indexing.sliced(operand, start, stop)
             case ast.Slice() | ast.Tuple():
                 raise Error("the slices are x[start:stop] and, on lists of lists, x[:, position]")
-        return _naming([node.value, key], operators.index, operand, self._node(key))
+        mask_or_positions = self._evaluate(key)
+        with _naming_operands([node.value, key]):
+            return indexing.index(operand, mask_or_positions)
 
-    def _literal(self, node: ast.expr) -> int:
-        values = self._node(node).values
-        if values.ndim or values.dtype.kind != "i":
+    def _slice_end(self, node: ast.expr | None) -> int | None:
+        if node is None:
+            return None
+        return self._whole_number(node)
+
+    def _whole_number(self, node: ast.expr) -> int:
+        operand = self._evaluate(node)
+        if not operators.is_whole_constant(operand):
             raise Error(f"{ast.unparse(node)!r} must be a whole number here")
-        return int(values)
+        return int(operand.values)
 
 
 def _constant(value: float | str) -> Jagged:
     if isinstance(value, str):
-        return Jagged(np.array(word_code(value)), words={word_code(value): value})
-    if isinstance(value, int) and value >= 1 << 64:
+        code = word_code(value)
+        return Jagged(np.array(code), words={code: value})
+    if isinstance(value, int) and value >= _UINT64_LIMIT:
         raise Error("a whole number must fit in 64 bits; write it as a float")
     return Jagged(np.array(value))
 
 
-def _naming(parts: list[ast.expr], function: Callable[..., Jagged], *arguments: object) -> Jagged:
+def _is_bare_colon(node: ast.expr) -> bool:
+    if not isinstance(node, ast.Slice):
+        return False
+    return node.lower is None and node.upper is None and node.step is None
+
+
+def _indices_and_counted(text: str) -> list[ast.expr]:
+    """Every `i` of an `x[i]` or a `count(i)`. There, a condition and a number mean other things."""
+    operands = []
+    for node in ast.walk(parse(text)):
+        match node:
+            case ast.Subscript(slice=key) if not isinstance(key, ast.Slice | ast.Tuple):
+                operands.append(key)
+            case ast.Call(func=ast.Name(id="count"), args=[counted]):
+                operands.append(counted)
+    return operands
+
+
+@contextlib.contextmanager
+def _naming_operands(parts: Sequence[ast.expr]) -> Iterator[None]:
+    """If two operands' lists do not line up, the error shows them as the user wrote them."""
     try:
-        return function(*arguments)
+        yield
     except LengthsDifferError as error:
-        raise collections_differ(
-            ast.unparse(parts[error.first]), ast.unparse(parts[error.second])
-        ) from None
+        first = ast.unparse(parts[error.first])
+        second = ast.unparse(parts[error.second])
+        raise collections_differ(first, second) from None
 
 
-def _joined(parts: list[ast.expr], values: list[Jagged], is_and: bool) -> Jagged:
-    join = functools.partial(operators.logical, is_and=is_and)
-    found, deepest = values[0], parts[0]
-    for part, value in zip(parts[1:], values[1:], strict=False):
-        depth = found.depth
-        found = _naming([deepest, part], join, found, value)
-        deepest = part if found.depth > depth else deepest
-    return found
+def _joined(parts: Sequence[ast.expr], conditions: list[Jagged], *, is_and: bool) -> Jagged:
+    """The conditions joined by `and` or by `or`. `parts` is how they were written, for errors."""
+    joined = conditions[0]
+    deepest_part = parts[0]  # the one whose lists `joined` has
+    for part, condition in zip(parts[1:], conditions[1:], strict=False):
+        previous_depth = joined.depth
+        with _naming_operands([deepest_part, part]):
+            joined = operators.logical(joined, condition, is_and=is_and)
+        if joined.depth > previous_depth:
+            deepest_part = part
+    return joined
