@@ -8,10 +8,12 @@ TEXT = "text"
 
 @dataclass(frozen=True)
 class Branch:
-    """What a branch holds. `dtype` is a NumPy name or `TEXT`, and `depth` counts its levels of lists."""
+    """What a branch holds."""
 
     dtype: str = ""
+    """A NumPy name, or `TEXT`."""
     depth: int = 0
+    """Its levels of lists: 0 for one value per event."""
     inner: int = 0
     """In a list of fixed-size arrays, their size."""
     problem: str = ""
@@ -24,14 +26,17 @@ class Branch:
     """It holds nothing but nulls and empty lists, so `dtype` is only a stand-in."""
 
     def like(self, fitted: "Branch") -> "Branch":
-        """The type to read it in, given the one in some specs. A condition selects where a number would index."""
-        changes_meaning = (self.dtype == "bool") != (fitted.dtype == "bool") and TEXT not in (
-            self.dtype,
-            fitted.dtype,
-        )
+        """The type to read this branch in, given its type when some specs were fitted."""
         if self.untyped:
             return fitted
-        return replace(self, dtype=fitted.dtype) if changes_meaning and not fitted.untyped else self
+        if fitted.untyped or TEXT in (self.dtype, fitted.dtype):
+            return self
+        is_condition = self.dtype == "bool"
+        was_condition = fitted.dtype == "bool"
+        if is_condition != was_condition:
+            # The meaning would change: a condition selects where a number would index.
+            return replace(self, dtype=fitted.dtype)
+        return self
 
 
 Schema = dict[str, Branch]
@@ -39,14 +44,18 @@ Schema = dict[str, Branch]
 
 def listed(dtype: str, sizes: tuple[int | None, ...], *, untyped: bool = False) -> Branch:
     """A value inside lists. `sizes` has, outermost first, each list's fixed size or None."""
-    fixed = [size for size in sizes[1:] if size]
-    if len(sizes) > 1 and len(fixed) == len(sizes) - 1:
-        return Branch(dtype, 2, inner=math.prod(fixed), untyped=untyped)
-    return Branch(dtype, len(sizes), untyped=untyped)
+    inner_sizes = sizes[1:]
+    fixed_sizes = [size for size in inner_sizes if size]
+    if inner_sizes and len(fixed_sizes) == len(inner_sizes):
+        return Branch(dtype, depth=2, inner=math.prod(fixed_sizes), untyped=untyped)
+    return Branch(dtype, depth=len(sizes), untyped=untyped)
 
 
 def type_text(branch: Branch) -> str:
-    return branch.dtype + (f"[][{branch.inner}]" if branch.inner else "[]" * branch.depth)
+    """A branch's type for messages: `float32`, `float32[]` for a list, or `float32[][3]`."""
+    if branch.inner:
+        return f"{branch.dtype}[][{branch.inner}]"
+    return branch.dtype + "[]" * branch.depth
 
 
 def quoted(branch: str) -> str:

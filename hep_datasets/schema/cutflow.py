@@ -7,21 +7,35 @@ from hep_datasets.basics.messages import table
 
 @dataclass(frozen=True)
 class Cut:
+    """One line of a cutflow: what is left after this cut and all those before it."""
+
     name: str
     events: int
     weighted: float | None
+    """The sum of the events' weights, if the recipe has a weight."""
 
 
 def cutflow_text(cutflow: dict[str, list[Cut]]) -> str:
-    weighted = any(cut.weighted is not None for cuts in cutflow.values() for cut in cuts)
-    rows = [
-        [
-            sample if cut is cuts[0] else "",
-            cut.name,
-            f"{cut.events:,}",
-            *([f"{cut.weighted:,.6g}"] if weighted else []),
-        ]
-        for sample, cuts in cutflow.items()
-        for cut in cuts
-    ]
-    return table(["sample", "cutflow", "events", *["weighted"] * weighted], rows, "<<")
+    """A table of each sample's cuts, which names a sample on its first line."""
+    has_weights = _has_weights(cutflow)
+    header = ["sample", "cutflow", "events"]
+    if has_weights:
+        header.append("weighted")
+    rows = []
+    for sample, cuts in cutflow.items():
+        first_cell = sample
+        for cut in cuts:
+            row = [first_cell, cut.name, f"{cut.events:,}"]
+            if has_weights:
+                row.append(f"{cut.weighted:,.6g}")
+            rows.append(row)
+            first_cell = ""
+    return table(header, rows, "<<")
+
+
+def _has_weights(cutflow: dict[str, list[Cut]]) -> bool:
+    for cuts in cutflow.values():
+        for cut in cuts:
+            if cut.weighted is not None:
+                return True
+    return False
