@@ -1,6 +1,5 @@
 """From a recipe's paths, URLs, globs and lists to the input files."""
 
-import contextlib
 import glob
 import os
 from collections.abc import Iterator, Sequence
@@ -19,168 +18,244 @@ from hep_datasets.storage.stream import open_stream
 
 LIST_SUFFIXES = (".txt", ".list", ".lst")
 TOY = "toy://"
-_LARGEST_LIST = 1 << 30
+_LARGEST_LIST_BYTES = 1 << 30
 
 Place = Path | Url
+"""Where a file is said to be. A `Location` is what is known once it has been looked up."""
 
 
 @dataclass(frozen=True)
 class InputFile:
+    """One input of a build. `index` counts all inputs, and `sample` the recipe's samples."""
+
     index: int
     location: Location
     sample: int
     split: str | None
+    """The split that the recipe puts the whole file in, if it does."""
 
 
 def input_files(recipe: Recipe, data_dir: Path) -> tuple[InputFile, ...]:
     """In the recipe's order, with each glob sorted. The toy simulation is kept in `data_dir`."""
-    finder = _Finder(recipe, data_dir)
-    assigned: dict[str, str | None] = {}
+    finder = _FileFinder(recipe, data_dir)
     with located(f"{recipe.source}: splits.files"):
-        for split, location in finder.expand(recipe.splits.files):
-            if assigned.setdefault(location.identity, split) != split:
-                raise Error(f"{location} is in two splits")
+        assigned_splits = _assigned_splits(finder, recipe)
+
     files: dict[str, InputFile] = {}
-    for index, sample in enumerate(recipe.samples):
+    for sample_index, sample in enumerate(recipe.samples):
         with located(f"{recipe.source}: {sample.key}files"):
             for listed_under, location in finder.expand(sample.files):
                 identity = location.identity
                 if identity in files:
                     raise Error(f"{location} is listed twice")
-                if assigned and identity not in assigned:
+                if assigned_splits and identity not in assigned_splits:
                     raise Error(f"{location} is in none of splits.files")
-                files[identity] = InputFile(
-                    len(files), location, index, assigned.get(identity, listed_under)
-                )
-    if strays := assigned.keys() - files.keys():
-        raise Error(f"{recipe.source}: splits.files: {min(strays)} is in no sample")
+                split = assigned_splits.get(identity, listed_under)
+                files[identity] = InputFile(len(files), location, sample_index, split)
+
+    in_no_sample = assigned_splits.keys() - files.keys()
+    if in_no_sample:
+        raise Error(f"{recipe.source}: splits.files: {min(in_no_sample)} is in no sample")
     if len(files) > limits.FILES:
         raise Error(f"{recipe.source}: a dataset may have at most {limits.FILES:,} input files")
     return tuple(files.values())
 
 
-class _Finder:
+def _assigned_splits(finder: "_FileFinder", recipe: Recipe) -> dict[str, str | None]:
+    """The split of each file in `splits.files`, by the file's identity."""
+    splits: dict[str, str | None] = {}
+    for split, location in finder.expand(recipe.splits.files):
+        first_split = splits.setdefault(location.identity, split)
+        if first_split != split:
+            raise Error(f"{location} is in two splits")
+    return splits
+
+
+@dataclass(frozen=True)
+class _Mention:
+    """A file that a recipe names, itself or through a list of files."""
+
+    place: Place
+    split: str | None
+    list_line: str = ""
+    """The list and the line in it, for messages."""
+
+
+class _FileFinder:
+    """Looks up the files of one recipe, and asks a server about each only once."""
+
     def __init__(self, recipe: Recipe, data_dir: Path) -> None:
-        self._recipe, self._data_dir = recipe, data_dir
+        self._recipe = recipe
+        self._data_dir = data_dir
         self._globber = Globber()
-        self._remote: dict[Url, Location | OSError] = {}
+        self._remote_statuses: dict[Url, Location | OSError] = {}
 
     def expand(
         self, entries: Sequence[tuple[str | None, str]]
     ) -> Iterator[tuple[str | None, Location]]:
-        """Each file with the split that it is listed under. Servers are asked about many files at once."""
-        found = [(split, *named) for split, entry in entries for named in self._named(entry)]
-        at_once(
-            self._status,
-            list(dict.fromkeys(place for _, place, _ in found if isinstance(place, Url))),
-        )
-        for split, place, line in found:
-            with located(line) if line else contextlib.nullcontext():
-                location = self._located(place, may_skip=self._recipe.on_bad_file == "skip")
-            yield split, location
+        """Each file that the entries name, with the split that it is listed under."""
+        mentions = []
+        for split, entry in entries:
+            mentions += self._mentions(entry, split)
 
-    def _named(self, entry: str) -> Iterator[tuple[Place, str]]:
-        """Each file, and the line of the list that names it."""
-        for place in self._matches(entry, Path(self._recipe.folder)):
-            yield from self._listed(place) if _is_list(place) else [(place, "")]
+        # Servers are asked about many files at once. The loop below finds their answers waiting.
+        urls = [mention.place for mention in mentions if isinstance(mention.place, Url)]
+        at_once(self._remote_status, list(dict.fromkeys(urls)))
 
-    def _listed(self, place: Place) -> Iterator[tuple[Place, str]]:
-        location = self._located(place, may_skip=False)
-        with reading(place, "not a list of files in UTF-8"):
-            if isinstance(place, Url):
-                if location.size > _LARGEST_LIST:
-                    raise Error(f"at {location.size:,} bytes it is too large for a list of files")
-                with open_stream(location) as stream:
-                    data = stream.read()
+        may_skip = self._recipe.on_bad_file == "skip"
+        for mention in mentions:
+            if mention.list_line:
+                with located(mention.list_line):
+                    location = self._location(mention.place, may_skip=may_skip)
             else:
-                data = place.read_bytes()
-            lines = [line.strip().strip('"') for line in data.decode("utf-8-sig").splitlines()]
-            entries = {
-                number: line
-                for number, line in enumerate(lines, 1)
-                if line and not line.startswith("#")
-            }
-            if not entries:
-                raise Error("it lists no files")
-        for number, entry in entries.items():
-            with located(line := f"{place}, line {number}"):
-                for match in self._matches(entry, place.parent):
-                    if _is_list(match):
-                        raise Error(f"{match}: a list of files cannot name another list")
-                    yield match, line
+                location = self._location(mention.place, may_skip=may_skip)
+            yield mention.split, location
+
+    def _mentions(self, entry: str, split: str | None) -> list[_Mention]:
+        mentions = []
+        for place in self._matches(entry, Path(self._recipe.folder)):
+            if _is_list(place):
+                mentions += self._mentions_in_list(place, split)
+            else:
+                mentions.append(_Mention(place, split))
+        return mentions
+
+    def _mentions_in_list(self, file_list: Place, split: str | None) -> list[_Mention]:
+        location = self._location(file_list, may_skip=False)
+        with reading(file_list, "not a list of files in UTF-8"):
+            entries = _entries_by_line(_read_list(file_list, location))
+        mentions = []
+        for line_number, entry in entries.items():
+            list_line = f"{file_list}, line {line_number}"
+            with located(list_line):
+                for place in self._matches(entry, file_list.parent):
+                    if _is_list(place):
+                        raise Error(f"{place}: a list of files cannot name another list")
+                    mentions.append(_Mention(place, split, list_line))
+        return mentions
 
     def _matches(self, entry: str, folder: Place) -> Sequence[Place]:
+        """The places that a path, URL or glob stands for. A relative one starts at `folder`."""
         if entry.startswith(TOY):
             from hep_datasets.recipe.toy import toy_folder
 
-            entry, folder = entry.removeprefix(TOY), toy_folder(self._data_dir)
+            entry = entry.removeprefix(TOY)
+            folder = toy_folder(self._data_dir)
         if is_url(entry) or is_chain(entry):
             return self._remote_matches(schemes.parsed(entry))
-        if isinstance(folder, Url):
-            if not entry.startswith("/"):
-                return self._remote_matches(folder.below(entry))
-            folder = Path("/")
-        path = os.path.expanduser(entry)  # noqa: PTH111
-        if os.path.exists(folder / path):  # noqa: PTH110
-            return [folder / path]
-        if found := glob.glob(path, root_dir=folder, recursive=True):  # noqa: PTH207
-            return [folder / match for match in sorted(found)]
+        if isinstance(folder, Path):
+            return self._path_matches(entry, folder)
+        if entry.startswith("/"):
+            return self._path_matches(entry, Path("/"))
+        return self._remote_matches(folder.below(entry))
+
+    def _path_matches(self, entry: str, folder: Path) -> Sequence[Place]:
+        """Local files come first. Where there are none, an absolute path goes to the redirector."""
+        pattern = os.path.expanduser(entry)  # noqa: PTH111
+        path = folder / pattern
+        if os.path.exists(path):  # noqa: PTH110
+            return [path]
+        matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        if matches:
+            return [folder / match for match in sorted(matches)]
         if self._recipe.redirector and entry.startswith("/"):
             with located("redirector"):
                 redirector = schemes.parsed(self._recipe.redirector)
             return self._remote_matches(redirector.below(entry))
-        if glob.has_magic(path):
-            raise Error(f"no file matches {str(folder / path)!r}{_hint(folder / path)}")
-        return [folder / path]
+        if glob.has_magic(pattern):
+            raise Error(f"no file matches {str(path)!r}{_redirector_hint(path)}")
+        return [path]
 
     def _remote_matches(self, url: Url) -> list[Url]:
         if not is_glob(url):
             return [url]
-        if not (found := self._globber.matches(url)):
+        matches = self._globber.matches(url)
+        if not matches:
             raise Error(f"no file matches {str(url)!r}")
-        for match, entry in found:
-            if entry.size >= 0 and not entry.is_folder:
-                self._remote.setdefault(match, Location.of(match, entry))
-        return [match for match, _ in found]
+        for match, status in matches:
+            # A listing that gives sizes saves a question for each file.
+            if status.size >= 0 and not status.is_folder:
+                self._remote_statuses.setdefault(match, Location.of(match, status))
+        return [match for match, _ in matches]
 
-    def _status(self, url: Url) -> Location | OSError:
-        if url not in self._remote:
+    def _remote_status(self, url: Url) -> Location | OSError:
+        if url not in self._remote_statuses:
             try:
                 with located(url):
-                    self._remote[url] = Location.of(url, schemes.status(url))
+                    self._remote_statuses[url] = Location.of(url, schemes.status(url))
             except OSError as error:
-                self._remote[url] = error
-        return self._remote[url]
+                self._remote_statuses[url] = error
+        return self._remote_statuses[url]
 
-    def _located(self, place: Place, *, may_skip: bool) -> Location:
-        found = self._status(place) if isinstance(place, Url) else _local_status(place)
-        if isinstance(found, Location):
-            return found
-        if isinstance(found, IsADirectoryError):
-            example = place.below("*.root") if isinstance(place, Url) else place / "*.root"
-            raise Error(f"{place} is a folder; name its files with a glob such as {str(example)!r}")
-        if may_skip:
-            return Location(str(place), -1, "", place if isinstance(place, Url) else None)
+    def _location(self, place: Place, *, may_skip: bool) -> Location:
+        """With `may_skip`, a missing file gets a size of -1, and is left out when it is read."""
+        url = None
         if isinstance(place, Url):
-            raise Error(f"{place}: {found.strerror}")
-        neighbours = [item.name for item in place.parent.glob("*")]
-        raise Error(f"{place}: {found.strerror}{_hint(place)}.{suggestion(place.name, neighbours)}")
-
-
-def _hint(path: Path) -> str:
-    return (
-        "; a logical name needs the recipe's redirector key"
-        if path.is_relative_to("/store")
-        else ""
-    )
-
-
-def _local_status(path: Path) -> Location | OSError:
-    try:
-        return IsADirectoryError() if path.is_dir() else locate(str(path))
-    except OSError as error:
-        return error
+            url = place
+            status = self._remote_status(place)
+        else:
+            status = _local_status(place)
+        if isinstance(status, Location):
+            return status
+        if isinstance(status, IsADirectoryError):
+            raise Error(_folder_message(place))
+        if may_skip:
+            return Location(str(place), -1, "", url)
+        raise Error(_missing_file_message(place, status))
 
 
 def _is_list(place: Place) -> bool:
     return place.name.lower().endswith(LIST_SUFFIXES)
+
+
+def _read_list(file_list: Place, location: Location) -> bytes:
+    if isinstance(file_list, Path):
+        return file_list.read_bytes()
+    if location.size > _LARGEST_LIST_BYTES:
+        raise Error(f"at {location.size:,} bytes it is too large for a list of files")
+    with open_stream(location) as stream:
+        return stream.read()
+
+
+def _entries_by_line(data: bytes) -> dict[int, str]:
+    """The lines of a list of files, less comments and blank ones, by their numbers."""
+    entries = {}
+    for line_number, line in enumerate(data.decode("utf-8-sig").splitlines(), start=1):
+        entry = line.strip().strip('"')
+        if entry and not entry.startswith("#"):
+            entries[line_number] = entry
+    if not entries:
+        raise Error("it lists no files")
+    return entries
+
+
+def _local_status(path: Path) -> Location | OSError:
+    try:
+        if path.is_dir():
+            return IsADirectoryError()
+        return locate(str(path))
+    except OSError as error:
+        return error
+
+
+def _folder_message(folder: Place) -> str:
+    example: Place
+    if isinstance(folder, Url):
+        example = folder.below("*.root")
+    else:
+        example = folder / "*.root"
+    return f"{folder} is a folder; name its files with a glob such as {str(example)!r}"
+
+
+def _missing_file_message(place: Place, error: OSError) -> str:
+    message = f"{place}: {error.strerror}"
+    if isinstance(place, Url):
+        return message
+    neighbours = [neighbour.name for neighbour in place.parent.glob("*")]
+    return f"{message}{_redirector_hint(place)}.{suggestion(place.name, neighbours)}"
+
+
+def _redirector_hint(path: Path) -> str:
+    if path.is_relative_to("/store"):
+        return "; a logical name needs the recipe's redirector key"
+    return ""

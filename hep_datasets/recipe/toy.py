@@ -1,8 +1,13 @@
-"""A toy simulation for the demo: plausible jets and muons, with no real physics behind them."""
+"""A toy simulation for the demo: plausible jets and muons, with no real physics behind them.
+
+Each file's values come from one generator, so they depend on the order of the draws below.
+"""
 
 import os
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import awkward as ak
 import numpy as np
@@ -11,73 +16,127 @@ import uproot
 from hep_datasets.basics.arrays import Array
 
 _EVENTS = 10_000
+_EVENTS_PER_LUMINOSITY_BLOCK = 500
+_NEGATIVE_WEIGHT_SHARE = 0.03
+_MEAN_VERTICES = 25
+_MUON_MASS = 0.10566
 _FILE_TIME = 1_700_000_000
+
+
+@dataclass(frozen=True)
+class _ToyProcess:
+    name: str
+    run: int
+    """Also the seed."""
+    mean_jets: float
+    mean_muons: float
+    mean_jet_pt: float
+    b_jet_share: float
+    met_scale: float
+
+
+# The signal has more and harder jets, more b-tags and more missing momentum.
+_SIGNAL = _ToyProcess(
+    "signal", run=1, mean_jets=4.5, mean_muons=1.0, mean_jet_pt=70, b_jet_share=0.35, met_scale=32
+)
+_BACKGROUND = _ToyProcess(
+    "background", run=2, mean_jets=3, mean_muons=1.3, mean_jet_pt=55, b_jet_share=0.08, met_scale=21
+)
 
 
 def toy_folder(data_dir: Path) -> Path:
     """The folder with `signal.root` and `background.root`, which are written on first use."""
     folder = data_dir / "downloads" / "hep_events_toy_1"
-    for run, name in enumerate(("signal", "background"), 1):
-        if not (target := folder / f"{name}.root").exists():
-            folder.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                _write(Path(scratch, "toy"), run, signal=name == "signal")
-                # One fixed time, so that two processes that both write a file agree on its fingerprint.
-                os.utime(Path(scratch, "toy"), (_FILE_TIME, _FILE_TIME))
-                Path(scratch, "toy").replace(target)
+    for process in (_SIGNAL, _BACKGROUND):
+        target = folder / f"{process.name}.root"
+        if target.exists():
+            continue
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            unfinished = Path(scratch, "toy")
+            _write_tree(unfinished, _simulate(process))
+            # One fixed time, so that two builds that both write a file agree on its fingerprint.
+            os.utime(unfinished, (_FILE_TIME, _FILE_TIME))
+            unfinished.replace(target)
     return folder
 
 
-def _collection(
-    rng: np.random.Generator, counts: Array, least_pt: float, mean_pt: float, **more: Array
-) -> ak.Array:
+def _simulate(process: _ToyProcess) -> dict[str, Any]:
+    """The flat branches and the collections of one file, by name."""
+    rng = np.random.default_rng(process.run)
+    jet_counts = rng.poisson(process.mean_jets, _EVENTS)
+    muon_counts = rng.poisson(process.mean_muons, _EVENTS)
+    btag = _btag_scores(rng, int(jet_counts.sum()), process.b_jet_share)
+    events: dict[str, Any] = _flat_branches(rng, process)
+    events["Jet"] = _jets(rng, jet_counts, process.mean_jet_pt, btag)
+    events["Muon"] = _muons(rng, muon_counts)
+    return events
+
+
+def _btag_scores(rng: np.random.Generator, jets: int, b_jet_share: float) -> Array:
+    is_b_jet = rng.random(jets) < b_jet_share
+    high_scores = rng.beta(5, 1.2, jets)
+    low_scores = rng.beta(1, 6, jets)
+    return np.where(is_b_jet, high_scores, low_scores)
+
+
+def _flat_branches(rng: np.random.Generator, process: _ToyProcess) -> dict[str, Array]:
+    has_negative_weight = rng.random(_EVENTS) < _NEGATIVE_WEIGHT_SHARE
+    return {
+        "run": np.full(_EVENTS, process.run, np.uint32),
+        "luminosityBlock": np.arange(_EVENTS, dtype=np.uint32) // _EVENTS_PER_LUMINOSITY_BLOCK + 1,
+        "event": np.arange(1, _EVENTS + 1, dtype=np.uint64),
+        "genWeight": np.where(has_negative_weight, -1, 1).astype(np.float32),
+        "MET_pt": rng.gamma(2, process.met_scale, _EVENTS).astype(np.float32),
+        "MET_phi": rng.uniform(-np.pi, np.pi, _EVENTS).astype(np.float32),
+        "PV_npvs": rng.poisson(_MEAN_VERTICES, _EVENTS).astype(np.int32),
+    }
+
+
+def _jets(rng: np.random.Generator, counts: Array, mean_pt: float, btag: Array) -> ak.Array:
     total = int(counts.sum())
-    fields = {
-        "pt": least_pt + rng.exponential(mean_pt - least_pt, total),
-        "eta": (rng.beta(3, 3, total) - 0.5) * 5,
-        "phi": rng.uniform(-np.pi, np.pi, total),
-        **more,
+    mass = rng.gamma(4, 2.5, total)
+    fields = _momenta(rng, total, least_pt=20, mean_pt=mean_pt)
+    fields["mass"] = mass.astype(np.float32)
+    fields["btag"] = btag.astype(np.float32)
+    return _sorted_collection(fields, counts)
+
+
+def _muons(rng: np.random.Generator, counts: Array) -> ak.Array:
+    total = int(counts.sum())
+    charge = rng.choice([-1, 1], total)
+    fields = _momenta(rng, total, least_pt=5, mean_pt=35)
+    fields["mass"] = np.full(total, _MUON_MASS, np.float32)
+    fields["charge"] = charge.astype(np.int32)
+    return _sorted_collection(fields, counts)
+
+
+def _momenta(
+    rng: np.random.Generator, total: int, least_pt: float, mean_pt: float
+) -> dict[str, Array]:
+    pt = least_pt + rng.exponential(mean_pt - least_pt, total)
+    eta = (rng.beta(3, 3, total) - 0.5) * 5
+    phi = rng.uniform(-np.pi, np.pi, total)
+    return {
+        "pt": pt.astype(np.float32),
+        "eta": eta.astype(np.float32),
+        "phi": phi.astype(np.float32),
     }
-    narrow = {
-        name: values.astype(np.float32 if values.dtype.kind == "f" else np.int32)
-        for name, values in fields.items()
-    }
-    objects = ak.unflatten(ak.zip(narrow), counts)
+
+
+def _sorted_collection(fields: dict[str, Array], counts: Array) -> ak.Array:
+    """A list of objects for each event, the hardest first."""
+    objects = ak.unflatten(ak.zip(fields), counts)
     return objects[ak.argsort(objects.pt, ascending=False)]
 
 
-def _write(path: Path, run: int, *, signal: bool) -> None:
-    """The signal has more and harder jets, more b-tags and more missing momentum."""
-    rng = np.random.default_rng(run)
-    jets, muons = (
-        rng.poisson(4.5 if signal else 3.0, _EVENTS),
-        rng.poisson(1.0 if signal else 1.3, _EVENTS),
-    )
-    from_b = rng.random(jets.sum()) < (0.35 if signal else 0.08)
-    btag = np.where(from_b, rng.beta(5, 1.2, len(from_b)), rng.beta(1, 6, len(from_b)))
-    events = {
-        "run": np.full(_EVENTS, run, np.uint32),
-        "luminosityBlock": np.arange(_EVENTS, dtype=np.uint32) // 500 + 1,
-        "event": np.arange(1, _EVENTS + 1, dtype=np.uint64),
-        "genWeight": np.where(rng.random(_EVENTS) < 0.03, -1, 1).astype(np.float32),
-        "MET_pt": rng.gamma(2, 32 if signal else 21, _EVENTS).astype(np.float32),
-        "MET_phi": rng.uniform(-np.pi, np.pi, _EVENTS).astype(np.float32),
-        "PV_npvs": rng.poisson(25, _EVENTS).astype(np.int32),
-        "Jet": _collection(
-            rng, jets, 20, 70 if signal else 55, mass=rng.gamma(4, 2.5, len(btag)), btag=btag
-        ),
-        "Muon": _collection(
-            rng,
-            muons,
-            5,
-            35,
-            mass=np.full(muons.sum(), 0.10566),
-            charge=rng.choice([-1, 1], muons.sum()),
-        ),
-    }
+def _write_tree(path: Path, events: dict[str, Any]) -> None:
+    types = {}
+    for name, column in events.items():
+        if isinstance(column, ak.Array):
+            types[name] = column.type.content
+        else:
+            types[name] = column.dtype
     with path.open("w+b") as sink, uproot.recreate(sink, compression=None) as file:
-        types = {
-            name: column.type.content if isinstance(column, ak.Array) else column.dtype
-            for name, column in events.items()
-        }
-        file.mktree("Events", types).extend(events)
+        tree = file.mktree("Events", types)
+        tree.extend(events)
