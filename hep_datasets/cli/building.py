@@ -1,4 +1,4 @@
-"""The commands that read events."""
+"""The commands that read events: `build` and `specs`."""
 
 import contextlib
 import importlib
@@ -6,6 +6,7 @@ import tempfile
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from hep_datasets.basics import documents
@@ -20,74 +21,96 @@ from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.recipe.loading import load_recipe
 from hep_datasets.schema.specs_file import write_specs
 
-_RECIPES = (".yaml", ".yml")
-
-
-def _recipe_and_files(arguments: Namespace) -> tuple[Any, list[str] | None]:
-    """Files after a recipe take the place of its own."""
-    recipes = [path for path in arguments.inputs if path.lower().endswith(_RECIPES)]
-    files = [path for path in arguments.inputs if path not in recipes]
-    if len(recipes) > 1:
-        raise Error(f"give one recipe at a time, not {', '.join(recipes)}")
-    return recipes[0] if recipes else None if files else demo_recipe(), files or None
-
-
-def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
-    recipe, files = _recipe_and_files(arguments)
-    loaded = load_recipe(recipe, files=files, tree=arguments.tree, specs=specs_file)
-    return Inputs.of(
-        loaded, data_directory(arguments.data_dir), arguments.max_events, arguments.preproc
-    )
-
-
-def _runner(arguments: Namespace, inputs: Inputs, meanwhile: Callable[[], object] = bool) -> Runner:
-    if arguments.scheduler:
-        return DaskRunner(arguments.scheduler)
-    # The clients of remote stores have threads, which a fork does not copy.
-    fork = not any(file.location.is_remote for file in inputs.files)
-    return LocalRunner(arguments.workers, fork=fork, meanwhile=meanwhile)
+_RECIPE_SUFFIXES = (".yaml", ".yml")
 
 
 def build(arguments: Namespace) -> None:
-    """What `HepEvents.download_and_prepare` does, except that TFDS loads while the workers are busy."""
-
-    def builder() -> Any:
-        return importlib.import_module("hep_datasets.builder")
-
+    """What `HepEvents.download_and_prepare` does, but TFDS loads while the workers are busy."""
     storage = Storage.of(arguments.format, arguments.naming, arguments.shard_size)
-    request = Request(_inputs(arguments, arguments.specs), storage)
+    inputs = _inputs(arguments, specs_file=arguments.specs)
+    request = Request(inputs, storage)
     if arguments.dry_run:
         from hep_datasets.inspection.estimate import estimate
 
         print(estimate(request))
         return
-    runner = _runner(arguments, request.inputs, builder)
-    print(
-        making.build(
-            request,
-            data_directory(arguments.data_dir),
-            runner,
-            lambda *given: builder().describe(*given),
-        )
-    )
+    runner = _runner(arguments, inputs, meanwhile=_import_builder)
+    folder = making.build(request, data_directory(arguments.data_dir), runner, _describe_to_tfds)
+    print(folder)
+
+
+def _import_builder() -> ModuleType:
+    """This brings in TFDS, which takes about a second."""
+    return importlib.import_module("hep_datasets.builder")
+
+
+def _describe_to_tfds(*arguments: Any) -> Any:
+    """`builder.describe`, which is imported only when it is first needed."""
+    return _import_builder().describe(*arguments)
 
 
 def specs(arguments: Namespace) -> None:
+    """Runs the first pass alone, and writes or prints the specs that it fits."""
     inputs = _inputs(arguments)
     if arguments.out:
-        if arguments.out.lower().endswith(_RECIPES):
+        if _is_recipe(arguments.out):
             raise Error(f"{arguments.out}: specs are JSON, and would replace a recipe of that name")
         inputs.refuse_as_output(arguments.out)
+
     runner = _runner(arguments, inputs)
-    # A scheduler's workers have to see the scratch folder, and the data directory is one that they do.
-    shared = data_directory(arguments.data_dir) if arguments.scheduler else None
-    if shared:
-        shared.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=shared) as work, contextlib.closing(runner):
-        outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
+    with _scratch_folder(arguments) as scratch, contextlib.closing(runner):
+        outcome, _ = first_pass(inputs, Path(scratch), runner, keep_events=False)
+
     for message in outcome.warnings():
         warn(message)
     if arguments.out:
         write_specs(outcome.specs, arguments.out)
     else:
         print(documents.to_json(outcome.specs), end="")
+
+
+def _scratch_folder(arguments: Namespace) -> tempfile.TemporaryDirectory[str]:
+    if not arguments.scheduler:
+        return tempfile.TemporaryDirectory()
+    # A scheduler's workers have to see the folder, and the data directory is one that they do.
+    data_dir = data_directory(arguments.data_dir)
+    data_dir.mkdir(parents=True, exist_ok=True)
+    return tempfile.TemporaryDirectory(dir=data_dir)
+
+
+def _is_recipe(path: str) -> bool:
+    return path.lower().endswith(_RECIPE_SUFFIXES)
+
+
+def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
+    """Files after a recipe take the place of its own. With neither, the demo is built."""
+    recipes = [path for path in arguments.inputs if _is_recipe(path)]
+    files = [path for path in arguments.inputs if not _is_recipe(path)]
+    if len(recipes) > 1:
+        raise Error(f"give one recipe at a time, not {', '.join(recipes)}")
+
+    source: Any
+    if recipes:
+        source = recipes[0]
+    elif files:
+        source = None
+    else:
+        source = demo_recipe()
+    recipe = load_recipe(source, files=files or None, tree=arguments.tree, specs=specs_file)
+    data_dir = data_directory(arguments.data_dir)
+    return Inputs.of(recipe, data_dir, arguments.max_events, arguments.preproc)
+
+
+def _do_nothing() -> None:
+    pass
+
+
+def _runner(
+    arguments: Namespace, inputs: Inputs, meanwhile: Callable[[], object] = _do_nothing
+) -> Runner:
+    """`meanwhile` is what this process does while local workers are busy."""
+    if arguments.scheduler:
+        return DaskRunner(arguments.scheduler)
+    # The clients of remote stores have threads, which a fork does not copy.
+    has_remote_files = any(file.location.is_remote for file in inputs.files)
+    return LocalRunner(arguments.workers, fork=not has_remote_files, meanwhile=meanwhile)

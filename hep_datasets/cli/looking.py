@@ -5,6 +5,7 @@ import json
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import Any
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import printable
@@ -17,75 +18,110 @@ from hep_datasets.planning.schemas import matcher
 from hep_datasets.recipe.files import TOY
 
 
-def _dataset(target: str, data_dir: str | None) -> Path | None:
+def inspect(arguments: Namespace) -> None:
+    """Shows a file's branches, a dataset's tensors, or how either is stored."""
+    directory = _dataset_directory(arguments.target, arguments.data_dir)
+    if arguments.storage:
+        _inspect_storage(arguments, directory)
+    elif directory:
+        _print_view(overview(directory, arguments.pattern), as_json=arguments.json)
+    else:
+        location = find(arguments.target, arguments.data_dir)
+        file = File.at(location, arguments.tree)
+        _print_view(contents(file, arguments.pattern), as_json=arguments.json)
+
+
+def _dataset_directory(target: str, data_dir: str | None) -> Path | None:
     """The dataset's folder, or None if `target` means a file."""
-    path, name = Path(target).expanduser(), target.removeprefix(f"{DATASET}/")
-    if "://" in target or path.is_file():
-        return None
-    if not path.is_dir() and (
-        "/" in name or (path.suffix and not catalog.builds(catalog.data_directory(data_dir), name))
-    ):
+    if _means_a_file(target, data_dir):
         return None
     return catalog.dataset_directory(target, data_dir)
 
 
-def inspect(arguments: Namespace) -> None:
-    directory, pattern = _dataset(arguments.target, arguments.data_dir), arguments.pattern
-    if arguments.storage:
-        _storage(arguments, directory)
-        return
-    found = (
-        overview(directory, pattern)
-        if directory
-        else contents(File.at(find(arguments.target, arguments.data_dir), arguments.tree), pattern)
-    )
-    print(json.dumps(dataclasses.asdict(found), indent=1) if arguments.json else found.text())
+def _means_a_file(target: str, data_dir: str | None) -> bool:
+    """Also for a file that does not exist, so that the error speaks of a file."""
+    path = Path(target).expanduser()
+    if "://" in target or path.is_file():
+        return True
+    if path.is_dir():
+        return False
+    name = target.removeprefix(f"{DATASET}/")
+    if "/" in name:
+        return True
+    if not path.suffix:
+        return False
+    # A build's name may have a dot too, as v1.2 does.
+    return not catalog.builds(catalog.data_directory(data_dir), name)
 
 
-def _storage(arguments: Namespace, directory: Path | None) -> None:
+def _print_view(view: Any, *, as_json: bool) -> None:
+    """`view` is a dataclass that has a `text` method."""
+    if as_json:
+        print(json.dumps(dataclasses.asdict(view), indent=1))
+    else:
+        print(view.text())
+
+
+def _inspect_storage(arguments: Namespace, directory: Path | None) -> None:
     from hep_datasets.inspection.measuring import dataset_storage, file_storage
 
     if directory:
         storage = dataset_storage(directory)
     else:
-        storage = file_storage(find(arguments.target, arguments.data_dir), arguments.tree)
-    matches = matcher(arguments.pattern or "*").fullmatch
-    shown = [column for column in storage.columns if matches(column.name)]
-    if arguments.pattern and not shown:
+        location = find(arguments.target, arguments.data_dir)
+        storage = file_storage(location, arguments.tree)
+
+    pattern = matcher(arguments.pattern or "*")
+    columns = [column for column in storage.columns if pattern.fullmatch(column.name)]
+    if arguments.pattern and not columns:
         raise Error(f"{storage.name}: no column matches {arguments.pattern!r}")
-    print(json.dumps(storage.figures(shown), indent=1) if arguments.json else storage.text(shown))
+    if arguments.json:
+        print(json.dumps(storage.figures(columns), indent=1))
+    else:
+        print(storage.text(columns))
 
 
 def init(arguments: Namespace) -> None:
-    from hep_datasets.inspection.starter import starter_recipe
-
-    out = arguments.out and Path(arguments.out).expanduser()
-    if out and out.exists():
-        raise Error(f"{out}: it exists already; remove it, or give another name")
-    location = find(arguments.file)
-    path = arguments.file if arguments.file.startswith(TOY) else location.path
-    recipe = starter_recipe(File.at(location, arguments.tree), path, out.stem if out else None)
-    if not out:
-        print(recipe, end="")
+    """Prints a starter recipe, or writes it to a file that does not exist yet."""
+    if not arguments.out:
+        print(_starter_recipe(arguments, name=None), end="")
         return
+    out = Path(arguments.out).expanduser()
+    if out.exists():
+        raise Error(f"{out}: it exists already; remove it, or give another name")
+    recipe = _starter_recipe(arguments, name=out.stem)
     with out.open("x", encoding="utf-8") as file:
         file.write(recipe)
     print(printable(str(out)))
 
 
+def _starter_recipe(arguments: Namespace, name: str | None) -> str:
+    from hep_datasets.inspection.starter import starter_recipe
+
+    location = find(arguments.file)
+    path_in_recipe = location.path
+    if arguments.file.startswith(TOY):
+        path_in_recipe = arguments.file
+    file = File.at(location, arguments.tree)
+    return starter_recipe(file, path_in_recipe, name)
+
+
 def report(arguments: Namespace) -> None:
+    """Writes a dataset's report, and prints the paths of its files."""
     from hep_datasets.report.writing import write_report
 
     directory = catalog.dataset_directory(arguments.dataset, arguments.data_dir)
-    summary, written = write_report(directory, Path(arguments.out).expanduser())
+    summary, paths = write_report(directory, Path(arguments.out).expanduser())
     print(summary, file=sys.stderr)
-    for path in written:
+    for path in paths:
         print(printable(str(path)))
 
 
 def list_builds(arguments: Namespace) -> None:
-    root = catalog.data_directory(arguments.data_dir)
-    if found := catalog.builds(root):
-        print(builds_text(found))
+    """Prints a line for each build in the data directory."""
+    data_dir = catalog.data_directory(arguments.data_dir)
+    builds = catalog.builds(data_dir)
+    if builds:
+        print(builds_text(builds))
     else:
-        print(printable(f"no builds in {root}"), file=sys.stderr)
+        print(printable(f"no builds in {data_dir}"), file=sys.stderr)
