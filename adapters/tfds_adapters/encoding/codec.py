@@ -1,157 +1,154 @@
-"""Batches to records and back: a template for the columns of fixed size, then a tail for each ragged one."""
+"""Batches to records and back.
 
+A record is a template for the columns of fixed size, masks among them, and then a tail for each
+ragged column.
+"""
+
+import dataclasses
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from tfds_adapters.encoding import ragged
-from tfds_adapters.encoding.layout import Batch, Column, Layout, rows_in
+from tfds_adapters.encoding.layout import Batch, Layout
 from tfds_adapters.encoding.records import Records
+from tfds_adapters.encoding.tail import Tail
 from tfds_adapters.encoding.template import Template
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import copy, kernel
+from tfds_adapters.native.memory import kernel
 
-
-@dataclass(frozen=True)
-class Tail:
-    """`heads[count]`, then each item with `before` and `after` around it, then `end` if there was an item."""
-
-    column: Column
-    heads: Array
-    before: bytes = b""
-    after: bytes = b""
-    end: bytes = b""
-
-    @property
-    def stride(self) -> int:
-        return len(self.before) + ragged.item_bytes(self.column) + len(self.after)
-
-    def sizes(self, counts: Array) -> Array:
-        sizes: Array = self.heads.shape[1] + counts * self.stride + (counts > 0) * len(self.end)
-        return sizes
-
-    def items_at(self, starts: Array) -> Array:
-        items: Array = starts + self.heads.shape[1] + len(self.before)
-        return items
+_TAIL_RULE = np.dtype(
+    [
+        ("first_stretch", "i8"),  # the stretches of the record that hold the tail's mask
+        ("stop_stretch", "i8"),
+        ("stretch_length", "i8"),
+        ("head_size", "i8"),
+        ("item_size", "i8"),
+        ("end_size", "i8"),
+    ]
+)
+"""What a kernel needs to work out the size of one tail."""
 
 
 class Codec:
+    """Encodes and decodes the records of one layout in one format."""
+
     def __init__(self, layout: Layout, template: Template, tails: Sequence[Tail] = ()) -> None:
-        self.layout, self.template, self.tails = layout, template, tails
-        self.size = None if tails else template.size
+        self.layout = layout
+        self.template = template
+        self.tails = tails
+        self.size: int | None = None
         """Of every record, if they all have one size."""
+        if not tails:
+            self.size = template.size
 
     def encode(self, batch: Batch) -> Records:
-        fixed = self.template.encode(batch)
+        fixed_parts = Records.of_matrix(self.template.encode(batch))
         if not self.tails:
-            return Records.of_matrix(fixed)
-        masks = [np.ascontiguousarray(batch[str(tail.column.mask)]) for tail in self.tails]
-        counts = [ragged.counts_in(mask) for mask in masks]
-        sizes = self.template.size + np.sum(
-            [tail.sizes(own) for tail, own in zip(self.tails, counts, strict=True)], axis=0
-        )
-        records = Records.packed(np.empty(sizes.sum(), np.uint8), sizes)
-        _scatter(records.data, records.starts, fixed, np.arange(rows_in(batch)))
-        starts = records.starts + self.template.size
-        for tail, mask, own in zip(self.tails, masks, counts, strict=True):
-            _scatter(records.data, starts, tail.heads, own)
-            if tail.end:
-                item = np.frombuffer(
-                    tail.before + bytes(ragged.item_bytes(tail.column)) + tail.after, np.uint8
-                )
-                _frame(
-                    records.data,
-                    starts + tail.heads.shape[1],
-                    own,
-                    item,
-                    np.frombuffer(tail.end, np.uint8),
-                )
-            values, size = (
-                np.ascontiguousarray(batch[tail.column.name]),
-                ragged.item_bytes(tail.column),
-            )
-            ragged.move_items(
-                values, mask, records.data, tail.items_at(starts), size, tail.stride, True
-            )
-            starts = starts + tail.sizes(own)
+            return fixed_parts
+        item_counts = self._item_counts(batch)
+        bounds = self._tail_bounds(item_counts)
+        records = Records.empty(bounds[-1])
+        fixed_parts.copy_to(records.data, records.starts)
+        for index, tail in enumerate(self.tails):
+            tail.write(batch, item_counts[index], records.data, records.starts + bounds[index])
         return records
 
     def decode(self, pieces: Sequence[tuple[Records, Array]], columns: Layout) -> Batch:
         """Each piece is some records and the rows of the batch that they become."""
-        rows, size = sum(len(places) for _, places in pieces), self.template.size
         if not self.tails:
+            rows = sum(len(places) for _, places in pieces)
             return self.template.decode(pieces, rows, columns)
         order = np.argsort(np.concatenate([places for _, places in pieces]))
-        records = Records.joined([part for part, _ in pieces]).take(order)
-        masks = {tail.column.mask for tail in self.tails}
-        fixed = tuple(
-            column
-            for column in self.layout
-            if column.name in masks or (column in columns and not column.mask)
-        )
-        heads = Records(records.data, records.starts, np.minimum(records.sizes, size))
-        batch = self.template.decode([(heads, np.arange(rows))], rows, fixed)
-        bounds = [records.starts + size]
-        counts = [ragged.counts_in(batch[str(tail.column.mask)]) for tail in self.tails]
-        for tail, own in zip(self.tails, counts, strict=True):
-            bounds.append(bounds[-1] + tail.sizes(own))
-        if (bounds[-1] != records.starts + records.sizes).any():
+        records = Records.joined([part for part, _ in pieces])
+        return self.decode_in_order(records.take(order), columns)
+
+    def decode_in_order(self, records: Records, columns: Layout) -> Batch:
+        """Record `i` becomes row `i` of the batch."""
+        if not self.tails:
+            return self._decode_fixed(records, columns)
+
+        fixed_sizes = np.minimum(records.sizes, self.template.size)
+        fixed_parts = dataclasses.replace(records, sizes=fixed_sizes)
+        batch = self._decode_fixed(fixed_parts, self._fixed_columns_for(columns))
+
+        item_counts = self._item_counts(batch)
+        bounds = self._tail_bounds(item_counts)
+        if (bounds[-1] != records.sizes).any():
             raise Error("a record's size does not fit the dataset's features")
-        for tail, starts in zip(self.tails, bounds, strict=False):
+        for index, tail in enumerate(self.tails):
             if tail.column in columns:
-                mask = batch[str(tail.column.mask)]
-                batch[tail.column.name] = ragged.restored(
-                    tail.column, mask, records.data, tail.items_at(starts), tail.stride
-                )
+                starts = records.starts + bounds[index]
+                values = tail.read(batch[tail.mask], item_counts[index], records.data, starts)
+                batch[tail.column.name] = values
         return {column.name: batch[column.name] for column in columns}
 
     def split(self, data: Array) -> Records:
         """Finds the records that lie back to back in `data`, from the masks in each."""
         if self.size:
             return Records.of_matrix(data.reshape(-1, self.size))
-        rules = [
-            (
-                self.template.offset_of(str(t.column.mask)),
-                t.column.shape[0],
-                t.heads.shape[1],
-                t.stride,
-                len(t.end),
-            )
-            for t in self.tails
-        ]
-        records = Records.packed(data, _sizes(data, self.template.size, np.array(rules)))
-        if records.sizes.sum() != len(data):
+        rules, stretch_offsets = self._tail_rules
+        sizes = _record_sizes(data, self.template.size, rules, stretch_offsets)
+        if sizes.sum() != len(data):
             raise Error("damaged: a block's records do not add up")
-        return records
+        return Records.packed(data, sizes)
+
+    def _decode_fixed(self, records: Records, columns: Layout) -> Batch:
+        rows = len(records)
+        return self.template.decode([(records, np.arange(rows))], rows, columns)
+
+    def _fixed_columns_for(self, columns: Layout) -> Layout:
+        """Those of `columns` that are not ragged, and all masks, which say where the tails are."""
+        masks = {tail.mask for tail in self.tails}
+        fixed = []
+        for column in self.layout:
+            if column.name in masks or (column in columns and not column.mask):
+                fixed.append(column)
+        return tuple(fixed)
+
+    def _item_counts(self, batch: Batch) -> list[Array]:
+        return [ragged.counts_in(batch[tail.mask]) for tail in self.tails]
+
+    def _tail_bounds(self, item_counts: list[Array]) -> list[Array]:
+        """Where each tail starts within each record, and then where the record ends."""
+        bounds = [np.full_like(item_counts[0], self.template.size)]
+        for tail, counts in zip(self.tails, item_counts, strict=True):
+            bounds.append(bounds[-1] + tail.sizes(counts))
+        return bounds
+
+    @functools.cached_property
+    def _tail_rules(self) -> tuple[Array, Array]:
+        """A `_TAIL_RULE` for each tail, and the offsets of the stretches that they refer to."""
+        rules = []
+        offsets: list[int] = []
+        for tail in self.tails:
+            stretches = self.template.slots[tail.mask].stretches()
+            mask = (len(offsets), len(offsets) + len(stretches), stretches[0].length)
+            rules.append((*mask, tail.head_size, tail.item_size, tail.end_size))
+            offsets += [stretch.offset for stretch in stretches]
+        return np.array(rules, _TAIL_RULE), np.array(offsets, np.int64)
 
 
 @kernel
-def _scatter(data: Array, starts: Array, matrix: Array, rows: Array) -> None:
-    for index in range(len(starts)):
-        copy(data, starts[index], matrix, rows[index] * matrix.shape[1], matrix.shape[1])
-
-
-@kernel
-def _frame(data: Array, starts: Array, counts: Array, item: Array, end: Array) -> None:
-    for row in range(len(starts)):
-        for place in range(counts[row]):
-            copy(data, starts[row] + place * len(item), item, 0, len(item))
-        if counts[row]:
-            copy(data, starts[row] + counts[row] * len(item), end, 0, len(end))
-
-
-@kernel
-def _sizes(data: Array, fixed: int, rules: Array) -> Array:
-    sizes = np.empty(len(data) // fixed, np.int64)
-    at = found = 0
-    while at + fixed <= len(data):
-        size = fixed
-        for rule in range(len(rules)):
-            mask_at, count = at + rules[rule, 0], 0
-            for place in range(rules[rule, 1]):
-                count += 1 if data[np.uint64(mask_at + place)] else 0
-            size += rules[rule, 2] + count * rules[rule, 3] + (rules[rule, 4] if count else 0)
-        sizes[found], found, at = size, found + 1, at + size
-    return sizes[:found]
+def _record_sizes(data: Array, fixed_size: int, rules: Array, stretch_offsets: Array) -> Array:
+    sizes = np.empty(len(data) // fixed_size, np.int64)
+    records = 0
+    start = 0
+    while start + fixed_size <= len(data):
+        size = fixed_size
+        for rule in rules:
+            items = 0
+            for stretch in range(rule["first_stretch"], rule["stop_stretch"]):
+                mask_start = start + stretch_offsets[stretch]
+                for place in range(rule["stretch_length"]):
+                    if data[np.uint64(mask_start + place)]:
+                        items += 1
+            size += rule["head_size"] + items * rule["item_size"]
+            if items:
+                size += rule["end_size"]
+        sizes[records] = size
+        records += 1
+        start += size
+    return sizes[:records]

@@ -1,12 +1,15 @@
-"""Many byte strings in one buffer, so that kernels can work on them without a Python object each."""
+"""Many byte strings in one buffer, so that kernels can work on them with no Python object each."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.arrays import Array, starts_of
 from tfds_adapters.native.memory import copy, kernel
+
+_RECORD_OVERHEAD = 16
+"""Counted for each record, so that empty records fill a block too."""
 
 
 @dataclass(frozen=True)
@@ -19,7 +22,13 @@ class Records:
 
     @classmethod
     def packed(cls, data: Array, sizes: Array) -> "Records":
-        return cls(data, np.cumsum(sizes) - sizes, sizes)
+        """Records that lie back to back in `data`."""
+        return cls(data, starts_of(sizes), sizes)
+
+    @classmethod
+    def empty(cls, sizes: Array) -> "Records":
+        """Records of these sizes, whose bytes are still to be written."""
+        return cls.packed(np.empty(sizes.sum(), np.uint8), sizes)
 
     @classmethod
     def of_list(cls, records: list[bytes]) -> "Records":
@@ -28,19 +37,19 @@ class Records:
 
     @classmethod
     def of_matrix(cls, matrix: Array) -> "Records":
-        return cls.packed(matrix.reshape(-1), np.full(len(matrix), matrix.shape[1], np.int64))
+        """Each row of a uint8 matrix as a record."""
+        count, size = matrix.shape
+        return cls.packed(matrix.reshape(-1), np.full(count, size, np.int64))
 
     @classmethod
     def joined(cls, parts: Sequence["Records"]) -> "Records":
         if len(parts) == 1:
             return parts[0]
-        whole = cls.packed(
-            np.empty(sum(p.sizes.sum() for p in parts), np.uint8),
-            np.concatenate([p.sizes for p in parts]),
-        )
-        at = 0
+        whole = cls.empty(np.concatenate([part.sizes for part in parts]))
+        first = 0
         for part in parts:
-            at = _append(whole.data, at, part.data, part.starts, part.sizes)
+            part.copy_to(whole.data, whole.starts[first : first + len(part)])
+            first += len(part)
         return whole
 
     def __len__(self) -> int:
@@ -49,31 +58,33 @@ class Records:
     def take(self, rows: Array | slice) -> "Records":
         return Records(self.data, self.starts[rows], self.sizes[rows])
 
+    def copy_to(self, target: Array, target_starts: Array) -> None:
+        copy_ranges(target, target_starts, self.data, self.starts, self.sizes)
+
     def to_list(self) -> list[bytes]:
-        view = self.data.data
-        return [
-            bytes(view[at : at + size])
-            for at, size in zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
-        ]
+        memory = self.data.data
+        bounds = zip(self.starts.tolist(), self.sizes.tolist(), strict=True)
+        return [bytes(memory[start : start + size]) for start, size in bounds]
 
 
 @kernel
-def _append(target: Array, at: int, data: Array, starts: Array, sizes: Array) -> int:
-    for i in range(len(starts)):
-        copy(target, at, data, starts[i], sizes[i])
-        at += sizes[i]
-    return at
+def copy_ranges(
+    target: Array, target_starts: Array, source: Array, source_starts: Array, sizes: Array
+) -> None:
+    for index in range(len(sizes)):
+        copy(target, target_starts[index], source, source_starts[index], sizes[index])
 
 
 def in_blocks(records: Iterable[bytes], nbytes: int) -> Iterator[Records]:
     """Groups records until a group reaches `nbytes`."""
-    held: list[bytes] = []
+    block: list[bytes] = []
     size = 0
     for record in records:
-        held.append(record)
-        size += len(record) + 16  # empty records must fill a block too
+        block.append(record)
+        size += len(record) + _RECORD_OVERHEAD
         if size >= nbytes:
-            yield Records.of_list(held)
-            held, size = [], 0
-    if held:
-        yield Records.of_list(held)
+            yield Records.of_list(block)
+            block = []
+            size = 0
+    if block:
+        yield Records.of_list(block)

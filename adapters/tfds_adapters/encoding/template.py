@@ -1,75 +1,54 @@
 """Records of one fixed size: constant bytes with slots for values.
 
-Examples of fixed shape serialise, as `tf.Example` or as Avro, to the same bytes apart from their values,
-provided that every varint is written at full width. Writing a batch is then copying columns into slots.
+Examples of fixed shape serialise, as `tf.Example` or as Avro, to the same bytes apart from their
+values, provided that every varint is written at full width. Writing a batch is then copying
+columns into slots.
 """
 
 import functools
-import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from tfds_adapters.encoding.buffers import buffer
-from tfds_adapters.encoding.layout import Batch, Column, Layout, rows_in
+from tfds_adapters.encoding.layout import Batch, Layout, rows_in
 from tfds_adapters.encoding.records import Records
+from tfds_adapters.encoding.slots import BIG_ENDIAN, RAW, VARINT, WIDENED, ZIGZAG, Slot
 from tfds_adapters.errors import Error
-from tfds_adapters.native import varint
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import copy, kernel, load64, store32, store64
+from tfds_adapters.native.halves import half_bits
+from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
 
-RAW, VARINT, ZIGZAG, BIG_ENDIAN = range(4)
-_CODING, _SOURCE, _COUNT, _STRIDE, _WIDTH, _ITEM_SIZE, _ROW_BYTES, _TARGET, _COLUMN = range(9)
+_WORD = 8
 _TILE = 16  # records decoded together, so that they stay in the nearest cache
 
+_CONSTANT_WORD = np.dtype([("offset", "i8"), ("value", "i8"), ("constant_bits", "i8")])
+"""Eight bytes of a record, some or all of whose bits are the same in every record."""
 
-@dataclass(frozen=True)
-class Slot:
-    """Where a column's values lie in a record. Each value takes `width` bytes."""
+_MOVE = np.dtype(
+    [
+        # A stretch of values in the record.
+        ("offset", "i8"),
+        ("length", "i8"),
+        ("stride", "i8"),
+        ("coding", "i8"),
+        ("width", "i8"),
+        # Where they go. All columns share one buffer, the arena.
+        ("bytes_before", "i8"),  # per example, in the columns before this one
+        ("example_bytes", "i8"),  # per example, in this column
+        ("target_offset", "i8"),  # within the example
+        ("value_bytes", "i8"),
+    ]
+)
 
-    column: Column
-    coding: int
-    width: int
-    offset: int
-    strides: tuple[int, ...]
 
-    def bytes_in(self, matrix: Array) -> Array:
-        shape = (len(matrix), *self.column.shape, self.width)
-        return np.ndarray(shape, np.uint8, matrix, self.offset, (matrix.shape[1], *self.strides, 1))
+class _Decoding(NamedTuple):
+    """How to decode some of a template's columns."""
 
-    def write(self, matrix: Array, values: Array) -> None:
-        if self.coding in (RAW, BIG_ENDIAN):
-            dtype = ">u8" if self.coding == BIG_ENDIAN else self.column.dtype
-            np.ndarray(values.shape, dtype, matrix, self.offset, (matrix.shape[1], *self.strides))[
-                ...
-            ] = values
-            return
-        wide = values.astype(np.int64).reshape(-1)
-        if self.coding == ZIGZAG:
-            wide = wide << 1 ^ wide >> 63
-        self.bytes_in(matrix)[...] = varint.spread(wide.view(np.uint64), self.width).reshape(
-            *values.shape, -1
-        )
-
-    def runs(self) -> Iterator[tuple[int, ...]]:
-        """Stretches of evenly spaced values, each as a row of the kernel's table up to `_TARGET`."""
-        shape, strides = list(self.column.shape or (1,)), list(self.strides or (self.width,))
-        count, stride, item_size = shape.pop(), strides.pop(), np.dtype(self.column.dtype).itemsize
-        while shape and strides[-1] == count * stride:
-            count, _ = count * shape.pop(), strides.pop()
-        for number, index in enumerate(np.ndindex(*shape)):
-            source = self.offset + sum(map(math.prod, zip(index, strides, strict=True)))
-            yield (
-                self.coding,
-                source,
-                count,
-                stride,
-                self.width,
-                item_size,
-                self.column.nbytes,
-                number * count * item_size,
-            )
+    moves: Array
+    bytes_before: list[int]
+    """For each column, and then for the end: the arena's bytes per example up to there."""
 
 
 class Template:
@@ -77,64 +56,94 @@ class Template:
 
     def __init__(self, skeleton: bytes, slots: Iterable[Slot]) -> None:
         self.size = len(skeleton)
-        self._slots = {slot.column.name: slot for slot in slots}
-        self._skeleton = np.frombuffer(skeleton, np.uint8)[None].copy()
-        constant_bits = np.full_like(self._skeleton, 0xFF)
-        for slot in self._slots.values():
-            slot.write(self._skeleton, np.zeros((1, *slot.column.shape), slot.column.dtype))
-            slot.bytes_in(constant_bits)[...] = 0x80 if slot.coding in (VARINT, ZIGZAG) else 0
-        # The position, value and constant bits of each eight-byte word that has any. The last may overlap.
-        places = np.unique(np.minimum(np.flatnonzero(constant_bits[0]) & ~7, self.size - 8))
-        places = places[places >= 0]
-        words = [
-            row[0, places[:, None] + np.arange(8)].view(np.int64)
-            for row in (self._skeleton, constant_bits)
-        ]
-        self._words = np.column_stack([places, *words])
-        self._runs = functools.lru_cache(maxsize=16)(self._table)
-
-    def offset_of(self, name: str) -> int:
-        return self._slots[name].offset
+        self.slots = {slot.column.name: slot for slot in slots}
+        self.skeleton = np.frombuffer(skeleton, np.uint8)[np.newaxis].copy()
+        """A matrix of one record, whose values are all zero."""
+        for slot in self.slots.values():
+            slot.write(self.skeleton, np.zeros((1, *slot.column.shape), slot.column.dtype))
+        self._constant_words = _constant_words(self.skeleton, self.slots.values())
+        self._decoding = functools.lru_cache(maxsize=16)(self._plan_decoding)
 
     def encode(self, batch: Batch) -> Array:
-        matrix = np.repeat(self._skeleton, rows_in(batch), axis=0)
-        for name, slot in self._slots.items():
-            slot.write(matrix, batch[name])
+        matrix = np.repeat(self.skeleton, rows_in(batch), axis=0)
+        if len(matrix):
+            for name, slot in self.slots.items():
+                slot.write(matrix, batch[name])
         return matrix
 
-    def _table(self, columns: Layout) -> tuple[Array, list[int]]:
-        """The kernel's table, and the bytes per example that come before each column and after the last."""
-        before = np.cumsum([0, *(column.nbytes + 7 & ~7 for column in columns)]).tolist()
-        rows = [
-            (*run, start)
-            for column, start in zip(columns, before, strict=False)
-            for run in self._slots[column.name].runs()
-        ]
-        return np.array(rows, np.int64).reshape(-1, _COLUMN + 1), before
-
     def decode(self, pieces: Iterable[tuple[Records, Array]], rows: int, columns: Layout) -> Batch:
-        """Each piece is some records and the rows that they become. Together they cover all `rows`."""
-        runs, before = self._runs(columns)
-        arena = buffer(rows * before[-1])
+        """Each piece is some records and the rows that they become. They cover all `rows`."""
+        moves, bytes_before = self._decoding(columns)
+        arena = buffer(rows * bytes_before[-1])
         for records, places in pieces:
-            if not _decode(
+            all_fit = _decode(
                 records.data,
                 records.starts,
                 records.sizes,
                 places,
                 self.size,
-                self._words,
-                runs,
+                self._constant_words,
+                moves,
                 rows,
                 arena,
-            ):
+            )
+            if not all_fit:
                 raise Error("a record does not fit the dataset's features")
-        batch = {}
-        for column, start, stop in zip(columns, before, before[1:], strict=False):
-            values = np.ndarray((rows, *column.shape), column.dtype, arena, rows * start)
-            # Small columns are copied, so that keeping the labels does not keep the whole batch.
-            batch[column.name] = values if 8 * (stop - start) > before[-1] else values.copy()
-        return batch
+        return _columns_in(arena, rows, columns, bytes_before)
+
+    def _plan_decoding(self, columns: Layout) -> _Decoding:
+        moves = []
+        bytes_before = [0]
+        for column in columns:
+            slot = self.slots[column.name]
+            value_bytes = np.dtype(column.dtype).itemsize
+            target_offset = 0
+            for stretch in slot.stretches():
+                source = (*stretch, slot.coding, slot.width)
+                target = (bytes_before[-1], column.nbytes, target_offset, value_bytes)
+                moves.append(source + target)
+                target_offset += stretch.length * value_bytes
+            padding = -column.nbytes % _WORD  # keeps the next column aligned
+            bytes_before.append(bytes_before[-1] + column.nbytes + padding)
+        return _Decoding(np.array(moves, _MOVE), bytes_before)
+
+
+def _constant_words(skeleton: Array, slots: Iterable[Slot]) -> Array:
+    """A `_CONSTANT_WORD` for each word that has constant bits. The last two may overlap."""
+    constant_bits = np.full_like(skeleton, 0xFF)
+    for slot in slots:
+        if slot.coding in (VARINT, ZIGZAG):
+            slot.bytes_in(constant_bits)[...] = 0x80  # says whether another digit follows
+        else:
+            slot.bytes_in(constant_bits)[...] = 0
+
+    offsets = np.flatnonzero(constant_bits[0]) // _WORD * _WORD
+    last_offset = skeleton.shape[1] - _WORD
+    offsets = np.unique(np.minimum(offsets, last_offset))
+    offsets = offsets[offsets >= 0]  # a record may be shorter than a word
+
+    word_bytes = offsets[:, np.newaxis] + np.arange(_WORD)
+    words = np.empty(len(offsets), _CONSTANT_WORD)
+    words["offset"] = offsets
+    words["value"] = skeleton[0, word_bytes].view(np.int64).reshape(-1)
+    words["constant_bits"] = constant_bits[0, word_bytes].view(np.int64).reshape(-1)
+    return words
+
+
+def _columns_in(arena: Array, rows: int, columns: Layout, bytes_before: list[int]) -> Batch:
+    batch = {}
+    for index, column in enumerate(columns):
+        shape = (rows, *column.shape)
+        values: Array = np.ndarray(shape, column.dtype, arena, rows * bytes_before[index])
+        # Small columns are copied, so that keeping the labels does not keep the whole batch.
+        example_bytes = bytes_before[index + 1] - bytes_before[index]
+        if 8 * example_bytes <= bytes_before[-1]:
+            values = values.copy()
+        batch[column.name] = values
+    return batch
+
+
+# In these kernels an index is cast to uint64 to spare Numba's test for a negative one.
 
 
 @kernel
@@ -144,64 +153,71 @@ def _decode(
     sizes: Array,
     places: Array,
     size: int,
-    words: Array,
-    runs: Array,
+    constant_words: Array,
+    moves: Array,
     rows: int,
     arena: Array,
 ) -> bool:
+    """Fills the records' rows of the arena. Says whether all the records fit the template."""
     if (sizes != size).any():
         return False
-    wrong = 0
+    wrong_bits = 0
     for first in range(0, len(starts), _TILE):
         stop = min(first + _TILE, len(starts))
-        for word in range(len(words)):
-            at, constant, bits = words[word, 0], words[word, 1], words[word, 2]
+
+        for word in constant_words:
+            offset = word["offset"]
+            expected = word["value"]
+            constant_bits = word["constant_bits"]
             for record in range(first, stop):
-                wrong |= (load64(data, starts[np.uint64(record)] + at) ^ constant) & bits
-        for run in range(len(runs)):
-            coding, count, stride, width = (
-                runs[run, _CODING],
-                runs[run, _COUNT],
-                runs[run, _STRIDE],
-                runs[run, _WIDTH],
-            )
-            offset, item_size, row_bytes = (
-                runs[run, _SOURCE],
-                runs[run, _ITEM_SIZE],
-                runs[run, _ROW_BYTES],
-            )
-            column = rows * runs[run, _COLUMN] + runs[run, _TARGET]
+                stored = load64(data, starts[np.uint64(record)] + offset)
+                wrong_bits |= (stored ^ expected) & constant_bits
+
+        for move in moves:
+            offset = move["offset"]
+            length = move["length"]
+            coding = move["coding"]
+            value_bytes = move["value_bytes"]
+            example_bytes = move["example_bytes"]
+            first_target = rows * move["bytes_before"] + move["target_offset"]
             for record in range(first, stop):
-                source, target = (
-                    starts[np.uint64(record)] + offset,
-                    column + places[np.uint64(record)] * row_bytes,
-                )
+                source = starts[np.uint64(record)] + offset
+                target = first_target + places[np.uint64(record)] * example_bytes
                 if coding == RAW:
-                    copy(arena, target, data, source, count * item_size)
+                    copy(arena, target, data, source, length * value_bytes)
                     continue
-                for _ in range(count):
-                    _store(arena, target, item_size, _number(data, source, coding, width))
-                    source, target = source + stride, target + item_size
-    return not wrong
+                for _ in range(length):
+                    value = _load_value(data, source, coding, move["width"])
+                    _store_value(arena, target, value_bytes, value)
+                    source += move["stride"]
+                    target += value_bytes
+    return wrong_bits == 0
 
 
 @kernel
-def _number(data: Array, at: int, coding: int, width: int) -> int:
+def _load_value(data: Array, position: int, coding: int, width: int) -> int:
+    """The bits of a value in any coding but `RAW`."""
+    if coding == WIDENED:
+        return half_bits(int(np.int64(load32(data, position))))
     value = 0
     for digit in range(width):
-        byte = int(np.int64(data[np.uint64(at + digit)]))
-        value = (
-            value << 8 | byte if coding == BIG_ENDIAN else value | (byte & 0x7F) << (7 * digit & 63)
-        )
-    return (value >> 1 & 0x7FFFFFFFFFFFFFFF) ^ -(value & 1) if coding == ZIGZAG else value
+        byte = int(np.int64(data[np.uint64(position + digit)]))
+        if coding == BIG_ENDIAN:
+            value = (value << 8) | byte
+        else:
+            value |= (byte & 0x7F) << ((7 * digit) & 63)
+    if coding == ZIGZAG:
+        magnitude = (value >> 1) & 0x7FFFFFFFFFFFFFFF
+        return magnitude ^ -(value & 1)
+    return value
 
 
 @kernel
-def _store(arena: Array, at: int, size: int, value: int) -> None:
+def _store_value(arena: Array, position: int, size: int, value: int) -> None:
     if size == 8:
-        store64(arena, at, value)
+        store64(arena, position, value)
     elif size == 4:
-        store32(arena, at, value)
+        store32(arena, position, value)
     else:
-        for place in range(size):
-            arena[at + place] = value >> 8 * place
+        for byte in range(size):
+            arena[position + byte] = value >> (8 * byte)

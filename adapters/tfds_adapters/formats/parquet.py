@@ -12,12 +12,25 @@ from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.digests import KEY, RECORDS_FIELD, Digests
-from tfds_adapters.formats.parquet_pages import list_values
+from tfds_adapters.formats.parquet_pages import can_skip_levels, list_values
 from tfds_adapters.formats.shard import Block, BlockShard
 from tfds_adapters.native.arrays import Array
 
+# `parquet_pages` reads exactly the pages that these options give.
+_WRITER_OPTIONS = {
+    "compression": "zstd",
+    "compression_level": 1,
+    "use_dictionary": False,
+    "write_statistics": False,
+    "write_page_checksum": True,
+    "data_page_version": "1.0",
+}
+_PARSED_FOOTER_GROWTH = 10
+
 
 class ParquetShard(BlockShard):
+    """A block is a row group."""
+
     name = "parquet"
     naming = "suffix"
     block_bytes = 4 << 20
@@ -26,57 +39,61 @@ class ParquetShard(BlockShard):
         super().__init__(path)
         source = pa.BufferReader(pa.py_buffer(self.data))
         self._file = pq.ParquetFile(source, page_checksum_verification=True, pre_buffer=False)
-        metadata = self._file.metadata
-        stored = (metadata.metadata or {}).get(KEY.encode())
-        self._digests = Digests.parse(stored) if stored else None  # stock TFDS writes none
-        self.layout = self._digests.columns if self._digests else None
-        if not self._digests and self._file.schema_arrow.names != [RECORDS_FIELD]:
+        footer = self._file.metadata
+
+        self._digests: Digests | None = None  # stock TFDS writes none
+        stored_digests = (footer.metadata or {}).get(KEY.encode())
+        if stored_digests:
+            self._digests = Digests.parse(stored_digests)
+            self.layout = self._digests.columns
+        elif self._file.schema_arrow.names != [RECORDS_FIELD]:
             raise Error("damaged, or not a shard of a TFDS dataset")
-        self.set_block_lengths(
-            [metadata.row_group(group).num_rows for group in range(metadata.num_row_groups)]
-        )
+
+        lengths = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
+        self.set_block_lengths(lengths)
 
     @property
     def footprint(self) -> int:
-        return int(10 * self._file.metadata.serialized_size)
+        return int(_PARSED_FOOTER_GROWTH * self._file.metadata.serialized_size)
 
     def decode(self, block: int, columns: Layout | None) -> Block:
-        found: Block
+        examples: Block
         if columns and self.layout:
-            batch = self._columns(block, ragged.with_masks(columns, self.layout), self.layout)
-            found = {column.name: batch[column.name] for column in columns}
+            examples = self._read_columns(block, columns, self.layout)
         else:
-            found = _to_records(self._table(block, [RECORDS_FIELD])[RECORDS_FIELD])
+            table = self._read_table(block, [RECORDS_FIELD])
+            examples = _to_records(table[RECORDS_FIELD])
         if self._digests:
-            self._digests.check(block, found)
-        return found
+            self._digests.check(block, examples)
+        return examples
 
-    def _table(self, block: int, fields: list[str]) -> Any:
+    def _read_table(self, block: int, fields: list[str]) -> Any:
         with self.lock:
             return self._file.read_row_group(block, fields, use_threads=False)
 
-    def _columns(self, block: int, columns: Layout, layout: Layout) -> Batch:
-        lists = [
-            column for column in columns if column.shape and column.dtype in ("float32", "bool")
-        ]
-        table = self._table(block, [column.field for column in columns if column not in lists])
-        batch = {
-            column.name: _to_numpy(table[column.field], column)
-            for column in columns
-            if column not in lists
-        }
-        for column in sorted(lists, key=lambda column: bool(column.mask)):
-            values = list_values(
-                self.data,
-                self._file.metadata.row_group(block).column(layout.index(column)),
-                column.dtype,
-            )
-            batch[column.name] = (
-                ragged.padded(column, batch[column.mask], values)
-                if column.mask
-                else values.reshape(-1, *column.shape)
-            )
+    def _read_columns(self, block: int, columns: Layout, layout: Layout) -> Batch:
+        values = self._read_flat_values(block, ragged.with_masks(columns, layout), layout)
+        batch = {}
+        for column in columns:
+            if column.mask:
+                mask = values[column.mask].reshape(-1, *ragged.mask_of(column, layout).shape)
+                batch[column.name] = ragged.padded(column, mask, values[column.name])
+            else:
+                batch[column.name] = values[column.name].reshape(-1, *column.shape)
         return batch
+
+    def _read_flat_values(self, block: int, columns: Layout, layout: Layout) -> dict[str, Array]:
+        """The stored values of each column, along one axis."""
+        fields = [column.field for column in columns if not can_skip_levels(column)]
+        table = self._read_table(block, fields)
+        values = {}
+        for column in columns:
+            if can_skip_levels(column):
+                chunk = self._file.metadata.row_group(block).column(layout.index(column))
+                values[column.name] = list_values(self.data, chunk, column.dtype)
+            else:
+                values[column.name] = _flat_values(table[column.field], column)
+        return values
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
@@ -88,73 +105,73 @@ class ParquetShard(BlockShard):
 
 
 def _write(path: str, layout: Layout | None, blocks: Iterable[Block]) -> None:
-    empty = {column.name: column.empty(0) for column in layout or ()}
-    types = (
-        {c.field: _column(c, empty).type for c in layout}
-        if layout
-        else {RECORDS_FIELD: pa.binary()}
-    )
-    schema = pa.schema([pa.field(name, kind, nullable=False) for name, kind in types.items()])
+    schema = _schema(layout)
     digests = Digests(layout)
-    options = {
-        "use_dictionary": False,
-        "write_statistics": False,
-        "write_page_checksum": True,
-        "data_page_version": "1.0",
-    }
-    with pq.ParquetWriter(
-        path, schema, compression="zstd", compression_level=1, **options
-    ) as writer:
+    with pq.ParquetWriter(path, schema, **_WRITER_OPTIONS) as writer:
         for block in blocks:
             digests.add(block)
             if isinstance(block, Records):
                 arrays = [pa.array(block.to_list(), pa.binary())]
             else:
-                arrays = [_column(column, block) for column in layout or ()]
-            writer.write_table(
-                pa.Table.from_arrays(arrays, schema=schema), row_group_size=len(arrays[0])
-            )
+                arrays = [_to_arrow(column, block) for column in layout or ()]
+            table = pa.Table.from_arrays(arrays, schema=schema)
+            writer.write_table(table, row_group_size=len(table))
         writer.add_key_value_metadata({KEY: digests.text()})
 
 
-def _column(column: Column, batch: Batch) -> Any:
+def _schema(layout: Layout | None) -> Any:
+    if not layout:
+        return pa.schema([pa.field(RECORDS_FIELD, pa.binary(), nullable=False)])
+    no_examples = {column.name: column.empty(0) for column in layout}
+    fields = []
+    for column in layout:
+        arrow_type = _to_arrow(column, no_examples).type
+        fields.append(pa.field(column.field, arrow_type, nullable=False))
+    return pa.schema(fields)
+
+
+def _to_arrow(column: Column, batch: Batch) -> Any:
     if not column.mask:
-        return _from_numpy(batch[column.name])
+        return _fixed_size_lists(batch[column.name])
     counts, items = ragged.unpadded(column, batch)
-    array = _from_numpy(items)
-    kind = pa.list_(pa.field("element", array.type, nullable=False))
-    return pa.ListArray.from_arrays(
-        np.append(0, np.cumsum(counts)).astype(np.int32), array, type=kind
-    )
+    offsets = np.append(0, np.cumsum(counts)).astype(np.int32)
+    elements = _fixed_size_lists(items)
+    return pa.ListArray.from_arrays(offsets, elements, type=pa.list_(_element_field(elements)))
 
 
-def _from_numpy(values: Array) -> Any:
+def _fixed_size_lists(values: Array) -> Any:
+    """An Arrow array with one level of lists for each axis after the first."""
     array = pa.array(values.reshape(-1))
-    for size in reversed(values.shape[1:]):
-        kind = pa.list_(pa.field("element", array.type, nullable=False), size)
-        array = pa.FixedSizeListArray.from_arrays(array, type=kind)
+    for length in reversed(values.shape[1:]):
+        list_type = pa.list_(_element_field(array), length)
+        array = pa.FixedSizeListArray.from_arrays(array, type=list_type)
     return array
 
 
-def _to_numpy(chunked: Any, column: Column) -> Array:
+def _element_field(elements: Any) -> Any:
+    return pa.field("element", elements.type, nullable=False)
+
+
+def _flat_values(chunked: Any, column: Column) -> Array:
     array = chunked.chunk(0) if chunked.num_chunks == 1 else chunked.combine_chunks()
-    for _ in column.shape:
+    list_levels = len(column.shape)
+    if column.mask:
+        list_levels = 1 + len(column.item_shape)
+    for _ in range(list_levels):
         array = array.flatten()
-    values: Array = array.to_numpy(zero_copy_only=False).astype(
-        column.dtype, casting="no", copy=False
-    )
-    return values.reshape(-1, *column.shape)
+    values: Array = array.to_numpy(zero_copy_only=False)
+    return values.astype(column.dtype, casting="no", copy=False)
 
 
 def _to_records(chunked: Any) -> Records:
     array = chunked.cast(pa.large_binary()).combine_chunks()
     if array.null_count:
         raise Error("damaged: a record is null")
-    _, offsets, data = array.buffers()
-    bounds = np.frombuffer(offsets, np.int64)[array.offset : array.offset + len(array) + 1]
-    return Records.packed(
-        np.frombuffer(data or b"", np.uint8)[bounds[0] : bounds[-1]], np.diff(bounds)
-    )
+    _, offsets_buffer, data_buffer = array.buffers()
+    all_offsets = np.frombuffer(offsets_buffer, np.int64)
+    offsets = all_offsets[array.offset : array.offset + len(array) + 1]
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    return Records.packed(data[offsets[0] : offsets[-1]], np.diff(offsets))
 
 
 SHARD = ParquetShard

@@ -1,4 +1,7 @@
-"""Base-128 integers, as protobuf, Riegeli and Avro write them."""
+"""Base-128 integers, as protobuf, Riegeli and Avro write them.
+
+Each byte holds a digit of seven bits, the lowest first. Its top bit says that another follows.
+"""
 
 import numpy as np
 
@@ -6,63 +9,72 @@ from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.memory import kernel
 
+MAX_DIGITS = 10
+"""Of a 64-bit number."""
+_MAX_DIGITS_63_BITS = 9
+_DIGIT_BITS = 7
+_DIGIT = 0x7F
+_MORE = 0x80
+
 
 def encoded(value: int) -> bytes:
     digits = bytearray()
-    while value > 0x7F:
-        digits.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*digits, value])
+    while value > _DIGIT:
+        digits.append((value & _DIGIT) | _MORE)
+        value >>= _DIGIT_BITS
+    digits.append(value)
+    return bytes(digits)
 
 
-def decoded(data: memoryview, at: int) -> tuple[int, int]:
-    """The number that starts at `at`, and the position after it."""
+def decoded(data: memoryview, position: int) -> tuple[int, int]:
+    """The number that starts at `position`, and the position after it."""
     value = 0
-    for index, digit in enumerate(data[at : at + 10]):
-        value |= (digit & 0x7F) << 7 * index
-        if digit < 0x80:
-            return value, at + index + 1
-    raise Error(f"damaged or truncated: no valid number at byte {at}")
+    for index, byte in enumerate(data[position : position + MAX_DIGITS]):
+        value |= (byte & _DIGIT) << (_DIGIT_BITS * index)
+        if byte < _MORE:
+            return value, position + index + 1
+    raise Error(f"damaged or truncated: no valid number at byte {position}")
 
 
 @kernel
-def put(data: Array, at: int, value: int) -> int:
+def put(data: Array, position: int, value: int) -> int:
     """Writes a number that is not negative, and returns the position after it."""
-    while value > 0x7F:
-        data[at] = value & 0x7F | 0x80
-        value >>= 7
-        at += 1
-    data[at] = value
-    return at + 1
+    while value > _DIGIT:
+        data[position] = (value & _DIGIT) | _MORE
+        value >>= _DIGIT_BITS
+        position += 1
+    data[position] = value
+    return position + 1
 
 
 @kernel
-def get(data: Array, at: int, stop: int) -> tuple[int, int]:
-    """The number at `at` and the position after it. The number is -1 if it passes `stop` or 63 bits."""
+def get(data: Array, position: int, stop: int) -> tuple[int, int]:
+    """`decoded` for kernels. The number is -1 if it passes `stop` or 63 bits."""
     value = 0
-    for index in range(min(9, stop - at)):
-        digit = int(np.int64(data[at + index]))
-        value |= (digit & 0x7F) << 7 * index
-        if digit < 0x80:
-            return value, at + index + 1
+    for index in range(min(_MAX_DIGITS_63_BITS, stop - position)):
+        byte = int(np.int64(data[position + index]))
+        value |= (byte & _DIGIT) << (_DIGIT_BITS * index)
+        if byte < _MORE:
+            return value, position + index + 1
     return -1, stop
 
 
 @kernel
 def put_all(values: Array) -> Array:
-    data = np.empty(9 * len(values), np.uint8)
-    at = 0
+    data = np.empty(_MAX_DIGITS_63_BITS * len(values), np.uint8)
+    position = 0
     for value in values:
-        at = put(data, at, value)
-    return data[:at]
+        position = put(data, position, value)
+    return data[:position]
 
 
 @kernel
 def get_all(data: Array) -> Array:
     values = np.empty(len(data), np.int64)
-    at = count = 0
-    while at < len(data):
-        values[count], at = get(data, at, len(data))
+    position = 0
+    count = 0
+    while position < len(data):
+        values[count], position = get(data, position, len(data))
         count += 1
     return values[:count].copy()
 
@@ -73,6 +85,8 @@ def spread(values: Array, width: int) -> Array:
     digits = np.empty((len(values), width), np.uint8)
     for row in range(len(values)):
         for index in range(width):
-            digit = values[row] >> np.uint64(7 * index) & np.uint64(0x7F)
-            digits[row, index] = digit | np.uint64(0x80 if index < width - 1 else 0)
+            digit = (values[row] >> np.uint64(_DIGIT_BITS * index)) & np.uint64(_DIGIT)
+            if index < width - 1:
+                digit |= np.uint64(_MORE)
+            digits[row, index] = digit
     return digits
