@@ -12,8 +12,8 @@ from hep_datasets.basics.messages import printable
 from hep_datasets.basics.names import DATASET
 from hep_datasets.datasets import catalog
 from hep_datasets.inspection.builds import builds_text, overview
-from hep_datasets.inspection.contents import contents
-from hep_datasets.inspection.files import File, find
+from hep_datasets.inspection.contents import file_contents
+from hep_datasets.inspection.files import InspectedFile, find_file
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.recipe.files import TOY
 
@@ -26,9 +26,9 @@ def inspect(arguments: Namespace) -> None:
     elif directory:
         _print_view(overview(directory, arguments.pattern), as_json=arguments.json)
     else:
-        location = find(arguments.target, arguments.data_dir)
-        file = File.at(location, arguments.tree)
-        _print_view(contents(file, arguments.pattern), as_json=arguments.json)
+        location = find_file(arguments.target, arguments.data_dir)
+        file = InspectedFile.at(location, arguments.tree)
+        _print_view(file_contents(file, arguments.pattern), as_json=arguments.json)
 
 
 def _dataset_directory(target: str, data_dir: str | None) -> Path | None:
@@ -64,11 +64,12 @@ def _print_view(view: Any, *, as_json: bool) -> None:
 
 def _inspect_storage(arguments: Namespace, directory: Path | None) -> None:
     from hep_datasets.inspection.measuring import dataset_storage, file_storage
+    from hep_datasets.inspection.storage_printing import report_figures, report_text
 
     if directory:
         storage = dataset_storage(directory)
     else:
-        location = find(arguments.target, arguments.data_dir)
+        location = find_file(arguments.target, arguments.data_dir)
         storage = file_storage(location, arguments.tree)
 
     pattern = matcher(arguments.pattern or "*")
@@ -76,9 +77,9 @@ def _inspect_storage(arguments: Namespace, directory: Path | None) -> None:
     if arguments.pattern and not columns:
         raise Error(f"{storage.name}: no column matches {arguments.pattern!r}")
     if arguments.json:
-        print(json.dumps(storage.figures(columns), indent=1))
+        print(json.dumps(report_figures(storage, columns), indent=1))
     else:
-        print(storage.text(columns))
+        print(report_text(storage, columns))
 
 
 def init(arguments: Namespace) -> None:
@@ -98,11 +99,11 @@ def init(arguments: Namespace) -> None:
 def _starter_recipe(arguments: Namespace, name: str | None) -> str:
     from hep_datasets.inspection.starter import starter_recipe
 
-    location = find(arguments.file)
+    location = find_file(arguments.file)
     path_in_recipe = location.path
     if arguments.file.startswith(TOY):
         path_in_recipe = arguments.file
-    file = File.at(location, arguments.tree)
+    file = InspectedFile.at(location, arguments.tree)
     return starter_recipe(file, path_in_recipe, name)
 
 

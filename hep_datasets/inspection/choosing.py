@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,26 +11,34 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
 from hep_datasets.planning.groups import TRUTH
 from hep_datasets.readers.table import Description, Options
-from hep_datasets.schema.branches import TEXT, Schema
+from hep_datasets.schema.branches import TEXT, Branch, Schema
 from hep_datasets.schema.collections import by_collection, stem
 from hep_datasets.storage.location import Location
 
-EVENTS_READ = 1000
+_MOST_EVENTS_READ = 1000
 _MANY_FLAGS = 12
+_MOST_EVENTS_PER_IDENTITY = 10
+_EVENTS_TO_COMPARE_LENGTHS = 20
+_SHARE_OF_WHOLE_LISTS = 0.99
+
+_IS_IDENTIFIER = "identifiers"
+"""The reason that keeps a branch from being an input, but not from being read."""
 _IDENTIFIER = re.compile(
     r"(^|\.)(run|lumi(nosity)?(Block)?|event|evt)(_?(Number|id))?$", re.IGNORECASE
 )
 _BOOKKEEPING = re.compile(
     r"fUniqueID$|\.m_pers(Key|Index)$|^index_ref$|ConfKeys?(Online)?\.|^xTrigDecision|^HLTNav_"
 )
-_MORE_TRUTH = re.compile(
+_PHYSLITE_TRUTH = re.compile(
     r"^(BornLeptons|HardScatter)|Ghost[BC]Hadrons|\.(pileUpMixture|actualInteractions)"
 )
-"""PHYSLITE's, where nothing in the name says so."""
+"""Truth in PHYSLITE, where nothing in the name says so."""
 
 
 @dataclass(frozen=True)
-class Collection:
+class ChosenCollection:
+    """Lists that become one `objects` group."""
+
     name: str
     branches: list[str]
     length: int
@@ -38,59 +46,63 @@ class Collection:
     longest: int
 
 
-@dataclass
-class Choice:
-    identifiers: list[str] = field(default_factory=list)
-    flat: list[str] = field(default_factory=list)
-    collections: list[Collection] = field(default_factory=list)
-    left_out: dict[str, list[str]] = field(default_factory=dict)
+@dataclass(frozen=True)
+class BranchChoice:
+    """Where each branch of a file goes in a starter recipe."""
+
+    events_read: int
+    identifiers: list[str]
+    flat: list[str]
+    collections: list[ChosenCollection]
+    left_out: dict[str, list[str]]
     """Branches, by the reason."""
 
 
-def choose(location: Location, described: Description) -> Choice:
-    if not described.entries:
+def choose_branches(location: Location, description: Description) -> BranchChoice:
+    """Sorts a file's branches, or raises an `Error` if none is fit to be an input."""
+    if not description.entries:
         raise Error(f"{location}: it has no entries to make a recipe from")
-    schema, choice = described.schema, Choice()
-    reasons = _reasons(schema, described.identifiers)
-    named = [name for name in schema if reasons.get(name) == "identifiers"]
-    wanted = {
-        name: branch for name, branch in schema.items() if name not in reasons or name in named
-    }
-    sample = _first_events(
-        location, Options(described.tree), wanted, min(described.entries, EVENTS_READ)
-    )
-    if named and 10 * len(np.unique([sample[name] for name in named], axis=1).T) > len(
-        sample[named[0]]
-    ):
-        choice.identifiers = named  # else so few values would put most events in one split
-    lists = {}
-    for name in (name for name in wanted if name not in reasons):
-        if not schema[name].depth:
-            choice.flat.append(name)
-        elif sample[name].any():
-            lists[name] = sample[name]
+    schema = description.schema
+    reasons = _reasons_to_leave_out(schema, description.identifiers)
+    candidates = [name for name in schema if name not in reasons]
+    identifiers = [name for name in schema if reasons.get(name) == _IS_IDENTIFIER]
+
+    events = min(description.entries, _MOST_EVENTS_READ)
+    first_events = _first_events(location, description, {*candidates, *identifiers}, events)
+    if _tell_events_apart([first_events[name] for name in identifiers]):
+        for name in identifiers:
+            del reasons[name]
+    else:
+        identifiers = []
+
+    flat = []
+    list_lengths = {}
+    for name in candidates:
+        if schema[name].depth == 0:
+            flat.append(name)
+        elif first_events[name].any():
+            list_lengths[name] = first_events[name]
         else:
             reasons[name] = "empty in the first events"
-    choice.collections = _collections(lists)
+
+    left_out: dict[str, list[str]] = {}
     for name, reason in reasons.items():
-        if name not in choice.identifiers:
-            choice.left_out.setdefault(reason, []).append(name)
-    if not choice.flat and not choice.collections:
-        why = "; ".join(
-            f"{len(names)} left out as {reason}" for reason, names in choice.left_out.items()
-        )
-        raise Error(
-            f"{location}: no branch is fit to be an input ({why or 'it has none'}); see hep-datasets inspect"
-        )
-    return choice
+        left_out.setdefault(reason, []).append(name)
+    if not flat and not list_lengths:
+        raise Error(f"{location}: {_no_inputs_message(left_out)}")
+    return BranchChoice(events, identifiers, flat, _collections(list_lengths), left_out)
 
 
-def _reasons(schema: Schema, marked: list[str]) -> dict[str, str]:
-    """Why each branch that is no input is none."""
+def _no_inputs_message(left_out: dict[str, list[str]]) -> str:
+    counts = [f"{len(names)} left out as {reason}" for reason, names in left_out.items()]
+    explanation = "; ".join(counts) or "it has none"
+    return f"no branch is fit to be an input ({explanation}); see hep-datasets inspect"
+
+
+def _reasons_to_leave_out(schema: Schema, known_identifiers: list[str]) -> dict[str, str]:
+    """For each branch that is no input, why not."""
+    is_delphes = "Event.ReadTime" in schema
     reasons = {}
-    is_delphes = (
-        "Event.ReadTime" in schema
-    )  # its Event collection describes the generator's process
     for name, branch in schema.items():
         if branch.problem:
             reasons[name] = "not readable"
@@ -98,49 +110,109 @@ def _reasons(schema: Schema, marked: list[str]) -> dict[str, str]:
             reasons[name] = "text"
         elif branch.depth > 1 and not branch.inner:
             reasons[name] = "doubly jagged"
-        elif not branch.depth and "/" not in name and (name in marked or _IDENTIFIER.search(name)):
-            reasons[name] = "identifiers"
-        elif (
-            TRUTH.search(name) or _MORE_TRUTH.search(name) or (is_delphes and stem(name) == "Event")
-        ):
+        elif _is_identifier(name, branch, known_identifiers):
+            reasons[name] = _IS_IDENTIFIER
+        elif _is_truth(name, is_delphes=is_delphes):
             reasons[name] = "generator truth and weights"
         elif _BOOKKEEPING.search(name):
             reasons[name] = "bookkeeping"
-    rest = by_collection(name for name in schema if name not in reasons)
-    for collection, members in rest.items():
-        flags = all(schema[name].dtype == "bool" and not schema[name].depth for name in members)
-        if collection and flags and len(members) >= _MANY_FLAGS and len(rest) > 1:
-            reasons |= dict.fromkeys(members, "trigger and filter flags")
+
+    remaining = {name: branch for name, branch in schema.items() if name not in reasons}
+    for name in _trigger_flags(remaining):
+        reasons[name] = "trigger and filter flags"
     return reasons
 
 
+def _is_identifier(name: str, branch: Branch, known_identifiers: list[str]) -> bool:
+    if branch.depth or "/" in name:
+        return False
+    return name in known_identifiers or bool(_IDENTIFIER.search(name))
+
+
+def _is_truth(name: str, *, is_delphes: bool) -> bool:
+    if TRUTH.search(name) or _PHYSLITE_TRUTH.search(name):
+        return True
+    # The Event collection of Delphes describes the generator's process.
+    return is_delphes and stem(name) == "Event"
+
+
+def _trigger_flags(schema: Schema) -> list[str]:
+    """The branches of large collections of flat booleans, unless there is nothing else."""
+    collections = by_collection(schema)
+    if len(collections) == 1:
+        return []
+    flags = []
+    for collection, names in collections.items():
+        are_flags = all(_is_flag(schema[name]) for name in names)
+        if collection and are_flags and len(names) >= _MANY_FLAGS:
+            flags += names
+    return flags
+
+
+def _is_flag(branch: Branch) -> bool:
+    return branch.dtype == "bool" and branch.depth == 0
+
+
 def _first_events(
-    location: Location, options: Options, branches: Schema, events: int
+    location: Location, description: Description, names: set[str], events: int
 ) -> dict[str, Array]:
-    """The values of each flat branch, and the lengths of each list."""
-    chunks = list(readers.read(location, options, branches, 0, events)) if branches else []
-    return {
-        name: np.concatenate(
-            [np.diff(c[name].offsets[0]) if branch.depth else c[name].values for c in chunks]
+    """The values of each flat branch in `names`, and the lengths of each list."""
+    branches = {name: branch for name, branch in description.schema.items() if name in names}
+    if not branches:
+        return {}
+    chunks = list(readers.read(location, Options(description.tree), branches, 0, events))
+    first_events = {}
+    for name, branch in branches.items():
+        if branch.depth:
+            parts = [np.diff(chunk[name].offsets[0]) for chunk in chunks]
+        else:
+            parts = [chunk[name].values for chunk in chunks]
+        first_events[name] = np.concatenate(parts)
+    return first_events
+
+
+def _tell_events_apart(identifiers: list[Array]) -> bool:
+    """Identifiers with few distinct values would put most events in one split."""
+    if not identifiers:
+        return False
+    events = len(identifiers[0])
+    identities = int(np.unique(identifiers, axis=1).shape[1])
+    return events < _MOST_EVENTS_PER_IDENTITY * identities
+
+
+def _collections(list_lengths: dict[str, Array]) -> list[ChosenCollection]:
+    collections = []
+    for names in _lists_that_go_together(list_lengths):
+        lengths = list_lengths[names[0]]
+        usual_length = int(np.quantile(lengths, _SHARE_OF_WHOLE_LISTS, method="higher"))
+        collection = ChosenCollection(
+            _collection_name(names), names, max(1, usual_length), int(lengths.max())
         )
-        for name, branch in branches.items()
-    }
+        collections.append(collection)
+    return collections
 
 
-def _collections(lists: dict[str, Array]) -> list[Collection]:
-    """Lists go together if their names and lengths agree, or if they stand alone and their lengths vary alike."""
+def _lists_that_go_together(list_lengths: dict[str, Array]) -> list[list[str]]:
+    """Those whose names and lengths agree, and those that stand alone but vary alike in length."""
     groups: dict[tuple[str, bytes], list[str]] = {}
-    for collection, members in by_collection(lists).items():
-        for name in members:
-            alone = not collection and not (len(lists[name]) >= 20 and np.ptp(lists[name]))
-            groups.setdefault((name if alone else collection, lists[name].tobytes()), []).append(
-                name
-            )
-    found = []
-    for members in groups.values():
-        shared = os.path.commonprefix(members)  # noqa: RUF071
-        name = shared if len(members) == 1 and "." not in shared else stem(shared)
-        lengths = lists[members[0]]
-        usual = max(1, int(np.quantile(lengths, 0.99, method="higher")))
-        found.append(Collection(name.rstrip("._"), members, usual, int(lengths.max())))
-    return found
+    for collection, names in by_collection(list_lengths).items():
+        for name in names:
+            lengths = list_lengths[name]
+            if collection or _are_distinctive(lengths):
+                key = (collection, lengths.tobytes())
+            else:
+                key = (name, lengths.tobytes())
+            groups.setdefault(key, []).append(name)
+    return list(groups.values())
+
+
+def _are_distinctive(lengths: Array) -> bool:
+    """Whether an unrelated list is unlikely to have the same lengths."""
+    return len(lengths) >= _EVENTS_TO_COMPARE_LENGTHS and bool(lengths.min() != lengths.max())
+
+
+def _collection_name(branches: list[str]) -> str:
+    name = os.path.commonprefix(branches)  # noqa: RUF071
+    if len(branches) > 1 or "." in name:
+        name = stem(name)
+    return name.rstrip("._")

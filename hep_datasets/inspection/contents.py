@@ -1,22 +1,29 @@
-"""`inspect FILE`: trees and branches, from the metadata."""
+"""`inspect FILE`: trees and branches, from the metadata.
 
-import itertools
+The fields of the dataclasses here are the keys of `inspect --json`.
+"""
+
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hep_datasets.basics.errors import Error, UnreadableError, suggestion
 from hep_datasets.basics.messages import listing, printable, size_text, table
-from hep_datasets.inspection.files import File
+from hep_datasets.inspection.files import InspectedFile
 from hep_datasets.planning.schemas import matcher
 from hep_datasets.schema.branches import TEXT, Branch
 from hep_datasets.schema.collections import by_collection
 
-_LISTED_IN_FULL = 100
+_MOST_BRANCHES_LISTED = 100
+"""A file with more gets a line for each collection, unless a pattern is given."""
+_EXAMPLE_NAMES_WIDTH = 45
 _KINEMATIC = re.compile(r"[._](pt|eta|phi)$", re.IGNORECASE)
+_HOW_TO_LIST_BRANCHES = (
+    "Add a collection's name or a pattern, such as 'Jet_*' or '*', to list the branches."
+)
 
 
 @dataclass(frozen=True)
-class BranchEntry:
+class ListedBranch:
     name: str
     collection: str
     type: str
@@ -25,127 +32,201 @@ class BranchEntry:
     """Decompressed."""
     usable: bool
     note: str
+    """Why it is not usable, or what it takes to use it."""
 
 
 @dataclass(frozen=True)
-class TreeEntry:
+class ListedTree:
     name: str | None
     entries: int
-    branches: list[BranchEntry]
+    branches: list[ListedBranch]
     problem: str = ""
+    """Why it cannot be read, if it cannot."""
 
 
 @dataclass(frozen=True)
-class Contents:
+class FileContents:
     path: str
     format: str
     bytes: int
     pattern: str | None
-    trees: list[TreeEntry]
+    trees: list[ListedTree]
 
     def text(self) -> str:
-        parts = [printable(f"{self.path}: {self.format}, {size_text(self.bytes)}")]
-        in_full = self.pattern or sum(len(tree.branches) for tree in self.trees) <= _LISTED_IN_FULL
+        """What `inspect` prints."""
+        branch_count = sum(len(tree.branches) for tree in self.trees)
+        lists_branches = bool(self.pattern) or branch_count <= _MOST_BRANCHES_LISTED
+
+        paragraphs = [printable(f"{self.path}: {self.format}, {size_text(self.bytes)}")]
         for tree in self.trees:
-            title = f"tree {tree.name}: " if tree.name else ""
-            counts = f"{tree.entries:,} entries, {len(tree.branches):,} {'matching ' * bool(self.pattern)}branches"
-            parts.append(printable(title + (tree.problem or counts)).replace("\n", "\\n"))
-            if tree.branches:
-                parts[-1] += "\n" + (_branch_table if in_full else _collection_table)(tree.branches)
-        if not in_full:
-            parts.append(
-                "Add a collection's name or a pattern, such as 'Jet_*' or '*', to list the branches."
-            )
-        return "\n\n".join(parts)
+            lines = [self._heading(tree)]
+            if tree.branches and lists_branches:
+                lines.append(_branch_table(tree.branches))
+            elif tree.branches:
+                lines.append(_collection_table(tree.branches))
+            paragraphs.append("\n".join(lines))
+        if not lists_branches:
+            paragraphs.append(_HOW_TO_LIST_BRANCHES)
+        return "\n\n".join(paragraphs)
+
+    def _heading(self, tree: ListedTree) -> str:
+        if tree.problem:
+            heading = tree.problem
+        elif self.pattern:
+            heading = f"{tree.entries:,} entries, {len(tree.branches):,} matching branches"
+        else:
+            heading = f"{tree.entries:,} entries, {len(tree.branches):,} branches"
+        if tree.name:
+            heading = f"tree {tree.name}: {heading}"
+        return printable(heading).replace("\n", "\\n")
 
 
-def contents(file: File, pattern: str | None) -> Contents:
+def file_contents(file: InspectedFile, pattern: str | None) -> FileContents:
     """`pattern` matches a branch's name or its collection's."""
-    trees = [_tree(file, name) for name in file.trees]
+    trees = [_listed_tree(file, name) for name in file.trees]
     if pattern:
-        matches, names = (
-            matcher(pattern).fullmatch,
-            [b.name for tree in trees for b in tree.branches],
-        )
-        trees = [
-            TreeEntry(tree.name, tree.entries, kept)
-            for tree in trees
-            if (kept := [b for b in tree.branches if matches(b.name) or matches(b.collection)])
-        ]
-        if not trees:
-            raise Error(
-                f"{file.location}: no branch matches {pattern!r}.{suggestion(pattern, names)}"
-            )
-    return Contents(file.location.path, file.format, file.location.size, pattern, trees)
+        matching_trees = _matching(trees, pattern)
+        if not matching_trees:
+            hint = suggestion(pattern, _branch_names(trees))
+            raise Error(f"{file.location}: no branch matches {pattern!r}.{hint}")
+        trees = matching_trees
+    return FileContents(file.location.path, file.format, file.location.size, pattern, trees)
 
 
-def _tree(file: File, name: str | None) -> TreeEntry:
+def _matching(trees: list[ListedTree], pattern: str) -> list[ListedTree]:
+    """The trees that have matching branches, with only those."""
+    matches = matcher(pattern).fullmatch
+    matching_trees = []
+    for tree in trees:
+        branches = []
+        for branch in tree.branches:
+            if matches(branch.name) or matches(branch.collection):
+                branches.append(branch)
+        if branches:
+            matching_trees.append(replace(tree, branches=branches))
+    return matching_trees
+
+
+def _branch_names(trees: list[ListedTree]) -> list[str]:
+    names = []
+    for tree in trees:
+        names += [branch.name for branch in tree.branches]
+    return names
+
+
+def _listed_tree(file: InspectedFile, tree_name: str | None) -> ListedTree:
+    """One unreadable tree does not hide the others."""
     try:
-        described = file.describe(name)
+        description = file.describe(tree_name)
     except UnreadableError as error:
         if len(file.trees) == 1:
             raise
-        return TreeEntry(name, 0, [], str(error))
-    sizes = dict(zip(described.schema, described.nbytes, strict=True))
-    branches = [
-        _entry(member, collection, described.schema[member], int(sizes[member]))
-        for collection, members in by_collection(described.schema).items()
-        for member in members
-    ]
-    return TreeEntry(name, described.entries, branches)
+        return ListedTree(tree_name, entries=0, branches=[], problem=str(error))
+
+    schema = description.schema
+    sizes = dict(zip(schema, description.nbytes, strict=True))
+    branches = []
+    for collection, names in by_collection(schema).items():
+        for name in names:
+            branches.append(_listed_branch(name, collection, schema[name], int(sizes[name])))
+    return ListedTree(tree_name, description.entries, branches)
 
 
-def _entry(name: str, collection: str, branch: Branch, nbytes: int) -> BranchEntry:
+def _listed_branch(name: str, collection: str, branch: Branch, nbytes: int) -> ListedBranch:
     if branch.problem:
-        return BranchEntry(name, collection, "", "", nbytes, False, branch.problem)
-    shape, note = ("flat", "jagged", "doubly jagged")[min(branch.depth, 2)], ""
+        return ListedBranch(name, collection, "", "", nbytes, usable=False, note=branch.problem)
+    return ListedBranch(
+        name, collection, branch.dtype, _shape(branch), nbytes, usable=True, note=_usage(branch)
+    )
+
+
+def _shape(branch: Branch) -> str:
     if branch.inner:
-        shape = f"jagged x {branch.inner}"
-    elif branch.depth > 1:
-        note = "in an expression that reduces the inner lists"
-    elif branch.dtype == TEXT:
-        note = "by name; patterns skip text"
-    return BranchEntry(name, collection, branch.dtype, shape, nbytes, True, note)
+        return f"jagged x {branch.inner}"
+    if branch.depth == 0:
+        return "flat"
+    if branch.depth == 1:
+        return "jagged"
+    return "doubly jagged"
 
 
-def _size(nbytes: int) -> str:
-    return size_text(nbytes) if nbytes else "-"
+def _usage(branch: Branch) -> str:
+    """How a recipe has to name a branch that it cannot take in the usual ways."""
+    if branch.inner:
+        return ""
+    if branch.depth > 1:
+        return "in an expression that reduces the inner lists"
+    if branch.dtype == TEXT:
+        return "by name; patterns skip text"
+    return ""
 
 
-def _branch_table(branches: list[BranchEntry]) -> str:
-    rows = [
-        [
-            b.collection if not index else "",
-            b.name,
-            b.type,
-            b.shape,
-            _size(b.bytes),
-            ": ".join(filter(None, ["yes" if b.usable else "no", b.note])),
-        ]
-        for _, members in itertools.groupby(branches, lambda branch: branch.collection)
-        for index, b in enumerate(members)
-    ]
+def _branch_table(branches: list[ListedBranch]) -> str:
+    """A line for each branch, which names a collection on its first line."""
+    rows = []
+    for collection, members in _grouped(branches).items():
+        first_cell = collection
+        for branch in members:
+            size = _size_cell(branch.bytes)
+            usable = _usable_cell(branch)
+            rows.append([first_cell, branch.name, branch.type, branch.shape, size, usable])
+            first_cell = ""
     return table(["collection", "branch", "type", "shape", "size", "usable"], rows, "<<<<><")
 
 
-def _collection_table(branches: list[BranchEntry]) -> str:
+def _collection_table(branches: list[ListedBranch]) -> str:
+    """A line for each collection."""
     rows = []
-    for collection, group in itertools.groupby(branches, lambda branch: branch.collection):
-        members = sorted(
-            group, key=lambda branch: (not _KINEMATIC.search(branch.name), not branch.usable)
-        )
-        flat, unusable = sum(b.shape == "flat" for b in members), sum(not b.usable for b in members)
-        names = [b.name.removeprefix(f"{collection}.") for b in members]
-        shown = max(
-            1, sum(width <= 45 for width in itertools.accumulate(len(name) + 2 for name in names))
-        )
-        counts = [count or "" for count in (flat, len(members) - flat - unusable, unusable)]
-        rows.append(
-            [
-                collection or "(none)",
-                *counts,
-                _size(sum(b.bytes for b in members)),
-                listing(names, shown),
-            ]
-        )
+    for collection, members in _grouped(branches).items():
+        flat = sum(branch.shape == "flat" for branch in members)
+        unusable = sum(not branch.usable for branch in members)
+        jagged = len(members) - flat - unusable
+        counts = [_count_cell(flat), _count_cell(jagged), _count_cell(unusable)]
+        size = _size_cell(sum(branch.bytes for branch in members))
+        rows.append([collection or "(none)", *counts, size, _example_names(collection, members)])
     return table(["collection", "flat", "jagged", "unusable", "size", "branches"], rows, "<>>>><")
+
+
+def _grouped(branches: list[ListedBranch]) -> dict[str, list[ListedBranch]]:
+    members: dict[str, list[ListedBranch]] = {}
+    for branch in branches:
+        members.setdefault(branch.collection, []).append(branch)
+    return members
+
+
+def _example_names(collection: str, members: list[ListedBranch]) -> str:
+    """As many of a collection's branches as fit in a cell, and at least one."""
+    members = sorted(members, key=_kinematic_then_usable)
+    names = [branch.name.removeprefix(f"{collection}.") for branch in members]
+    width = 0
+    fitting = 0
+    for name in names:
+        width += len(name) + len(", ")
+        if width > _EXAMPLE_NAMES_WIDTH:
+            break
+        fitting += 1
+    return listing(names, max(1, fitting))
+
+
+def _kinematic_then_usable(branch: ListedBranch) -> tuple[bool, bool]:
+    """A sort key. False comes before True."""
+    return not _KINEMATIC.search(branch.name), not branch.usable
+
+
+def _usable_cell(branch: ListedBranch) -> str:
+    answer = "yes" if branch.usable else "no"
+    if branch.note:
+        return f"{answer}: {branch.note}"
+    return answer
+
+
+def _size_cell(nbytes: int) -> str:
+    if nbytes == 0:
+        return "-"
+    return size_text(nbytes)
+
+
+def _count_cell(count: int) -> str:
+    if count == 0:
+        return ""
+    return str(count)

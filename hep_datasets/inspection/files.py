@@ -8,37 +8,36 @@ from hep_datasets.datasets.catalog import data_directory
 from hep_datasets.readers.table import Description, Options
 from hep_datasets.recipe.files import TOY
 from hep_datasets.storage.location import Location, locate
-from hep_datasets.storage.stream import open_stream
+from hep_datasets.storage.stream import Stream, open_stream
 
 
-def find(given: str, data_dir: str | None = None) -> Location:
-    if not given.startswith(TOY):
-        return locate(given)
+def find_file(name: str, data_dir: str | None = None) -> Location:
+    """Looks up a path, a URL or a `toy://` name. The toy simulation is kept in `data_dir`."""
+    if not name.startswith(TOY):
+        return locate(name)
     from hep_datasets.recipe.toy import toy_folder
 
-    return locate(str(toy_folder(data_directory(data_dir)) / given.removeprefix(TOY)))
+    folder = toy_folder(data_directory(data_dir))
+    return locate(str(folder / name.removeprefix(TOY)))
 
 
 @dataclass(frozen=True)
-class File:
+class InspectedFile:
+    """A file that a user wants to look at."""
+
     location: Location
     format: str
     trees: tuple[str | None, ...]
     """The ones asked for. A format without trees has one, None."""
 
     @classmethod
-    def at(cls, location: Location, tree: str | None) -> "File":
+    def at(cls, location: Location, tree: str | None) -> "InspectedFile":
+        """With no `tree`, all the file's trees are asked for."""
         with reading(location), open_stream(location) as stream:
-            if (found := readers.format_of(stream)) != "root":
-                return cls(location, found, (None,))
-            from hep_datasets.readers.root.file import chosen_tree, open_file, trees_in
-
-            trees = trees_in(open_file(stream))
-            return cls(
-                location,
-                found,
-                tuple(trees if trees and tree is None else [chosen_tree(trees, tree)]),
-            )
+            file_format = readers.format_of(stream)
+            if file_format == "root":
+                return cls(location, file_format, _requested_trees(stream, tree))
+            return cls(location, file_format, (None,))
 
     def describe(self, tree: str | None) -> Description:
         return readers.describe(self.location, Options(tree))
@@ -49,7 +48,18 @@ class File:
             return self.trees[0]
         if "Events" in self.trees:
             return "Events"
-        described = {tree: self.describe(tree) for tree in self.trees}
-        return max(
-            described, key=lambda tree: described[tree].entries * len(described[tree].schema)
-        )
+        return max(self.trees, key=self._value_count)
+
+    def _value_count(self, tree: str | None) -> int:
+        description = self.describe(tree)
+        return description.entries * len(description.schema)
+
+
+def _requested_trees(stream: Stream, tree: str | None) -> tuple[str, ...]:
+    from hep_datasets.readers.root.file import chosen_tree, open_file, trees_in
+
+    trees = trees_in(open_file(stream))
+    if trees and tree is None:
+        return tuple(trees)
+    # This also explains a file without trees, and a name that is not among them.
+    return (chosen_tree(trees, tree),)

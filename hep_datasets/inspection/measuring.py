@@ -4,33 +4,51 @@ from pathlib import Path
 
 from hep_datasets.basics import documents
 from hep_datasets.basics.errors import reading
-from hep_datasets.inspection.files import File
-from hep_datasets.inspection.storage import Storage, joined
+from hep_datasets.inspection.files import InspectedFile
+from hep_datasets.inspection.storage import StorageReport, combined_report
 from hep_datasets.inspection.storage_records import record_format, record_storage
-from hep_datasets.inspection.storage_root import root_storage
+from hep_datasets.inspection.storage_rntuple import rntuple_storage
 from hep_datasets.inspection.storage_tables import avro_storage, parquet_storage, text_storage
+from hep_datasets.inspection.storage_ttree import ttree_storage
+from hep_datasets.readers.root.file import RNTUPLE, open_file
 from hep_datasets.storage.location import Location, locate
-from hep_datasets.storage.stream import open_stream
+from hep_datasets.storage.stream import Stream, open_stream
 from tfds_adapters.reading import manifest
 
 
-def file_storage(location: Location, tree: str | None = None) -> Storage:
-    if records := record_format(location.name):
+def file_storage(location: Location, tree: str | None = None) -> StorageReport:
+    """How an input file or a shard is stored. In a ROOT file, `tree` defaults to the main one."""
+    shard_format = record_format(location.name)
+    if shard_format:
         with reading(location):
-            return record_storage(location, records)
-    file = File.at(location, tree)
+            return record_storage(location, shard_format)
+
+    file = InspectedFile.at(location, tree)
+    if file.format in ("csv", "json"):
+        description = file.describe(None)
+        with reading(location), open_stream(location) as stream:
+            return text_storage(stream, file.format, description)
+
     tree = file.main_tree()
-    described = file.describe(None) if file.format in ("csv", "json") else None
     with reading(location), open_stream(location) as stream:
-        if described:
-            return text_storage(stream, file.format, described)
         if tree:
-            return root_storage(stream, tree)
-        return parquet_storage(stream) if file.format == "parquet" else avro_storage(stream)
+            return _root_storage(stream, tree)
+        if file.format == "parquet":
+            return parquet_storage(stream)
+        return avro_storage(stream)
 
 
-def dataset_storage(directory: Path) -> Storage:
-    names = documents.load(directory / manifest.FILE_NAME, manifest.Manifest).checksums
-    return joined(
-        directory.parent.name, [file_storage(locate(str(directory / name))) for name in names]
-    )
+def _root_storage(stream: Stream, tree: str) -> StorageReport:
+    file = open_file(stream)
+    if file.classname_of(tree) == RNTUPLE:
+        return rntuple_storage(file[tree], tree)
+    return ttree_storage(file, tree)
+
+
+def dataset_storage(directory: Path) -> StorageReport:
+    """How the shards in a dataset's folder are stored, together and one by one."""
+    shard_names = documents.load(directory / manifest.FILE_NAME, manifest.Manifest).checksums
+    shards = []
+    for name in shard_names:
+        shards.append(file_storage(locate(str(directory / name))))
+    return combined_report(directory.parent.name, shards)

@@ -1,20 +1,35 @@
 """`init`: a commented recipe that builds as it stands."""
 
 import re
-from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
 from hep_datasets.basics.messages import listing
 from hep_datasets.building.request import legal_name
-from hep_datasets.inspection.choosing import EVENTS_READ, Choice, choose
-from hep_datasets.inspection.files import File
+from hep_datasets.inspection.choosing import BranchChoice, ChosenCollection, choose_branches
+from hep_datasets.inspection.files import InspectedFile
+from hep_datasets.readers.table import Description
 from hep_datasets.schema.collections import by_collection
 
-_WIDTH = 110
-_ENOUGH_TO_SPLIT = 100
-_MOMENTUM = re.compile(r"(^|[._])pt$", re.IGNORECASE)
+_LINE_WIDTH = 110
+_ENOUGH_EVENTS_TO_SPLIT = 100
+_LONGEST_GROUP_NAME = 60
+_MOST_LEFT_OUT_LISTED = 20
 
-_ADVICE = """
+_MOMENTUM = re.compile(r"(^|[._])pt$", re.IGNORECASE)
+_BARE_IN_AN_EXPRESSION = re.compile(r"[A-Za-z]\w*(\.[A-Za-z]\w*)?", re.ASCII)
+_BARE_IN_YAML = re.compile(r"[A-Za-z/][\w./-]*", re.ASCII)
+_YAML_KEYWORD = re.compile(r"true|false|null", re.IGNORECASE)
+_SPACE_AFTER_COMMA = re.compile(r"(?<=,) ")
+
+_IDENTIFIERS_ADVICE = (
+    "# These keep an event in its split when files move. "
+    "With none, the file's name and the entry do."
+)
+_LENGTH_ADVICE = (
+    "# Each length holds 99% of the first events whole. "
+    "It can also be max, or a percentile such as p99.9."
+)
+_GENERAL_ADVICE = """
 # For several classes, replace files with samples, and give each a label:
 # samples:
 #   signal: {files: ["signal/*.root"], label: signal}
@@ -24,92 +39,137 @@ _ADVICE = """
 # select: ["MET_pt > 30"]
 
 scale: standard  # or minmax, robust, none; a group or a feature can have its own
-# missing: [-999]  # values that stand for no value; hep-datasets report finds likely ones"""
+# missing: [-999]  # values that stand for no value; hep-datasets report finds likely ones
+"""
 
 
-def starter_recipe(file: File, path: str, name: str | None) -> str:
-    """`path` is how the recipe names the file."""
-    described = file.describe(file.main_tree())
-    choice = choose(file.location, described)
-    lines = [
-        f"# A starter recipe for a file of {described.entries:,} events. It builds as it stands; trim it to taste.",
-        f"name: {_scalar(legal_name(name or PurePath(file.location.name.removesuffix('.gz')).stem))}",
-        f"files: [{_scalar(path)}]  # paths, globs, URLs and .txt lists",
-        *([f"tree: {_scalar(described.tree)}"] if described.tree else []),
-        "# These keep an event in its split when files move. With none, the file's name and the entry do.",
-        f"identifiers: [{', '.join(map(_scalar, choice.identifiers))}]",
-        f"{'# ' * (described.entries < _ENOUGH_TO_SPLIT)}splits: {{train: 0.8, validation: 0.1, test: 0.1}}",
-        _ADVICE,
-        "",
-        "# Each length holds 99% of the first events whole. It can also be max, or a percentile such as p99.9.",
-        "inputs:",
-        *_groups(choice, min(described.entries, EVENTS_READ)),
-    ]
-    lines += ["", "# Left out:"] * bool(choice.left_out)
-    for reason, names in choice.left_out.items():
-        wholes = [
-            f"{collection} ({len(members)})" if collection else name
-            for collection, members in by_collection(names).items()
-            for name in (members[:1] if collection else members)
-        ]
-        lines += _wrapped(
-            re.split(r"(?<=,) ", _escaped(f"{reason}: {listing(wholes, 20)}")), "#   ", "#     "
-        )
+def starter_recipe(file: InspectedFile, path: str, name: str | None) -> str:
+    """The recipe's text. `path` is how it names the file, and `name` defaults to the file's."""
+    description = file.describe(file.main_tree())
+    choice = choose_branches(file.location, description)
+    if not name:
+        name = PurePath(file.location.name.removesuffix(".gz")).stem
+
+    lines = _opening_lines(description, path, legal_name(name))
+    lines += _split_lines(choice.identifiers, description.entries)
+    lines.append(_GENERAL_ADVICE)
+    lines += _input_lines(choice)
+    if choice.left_out:
+        lines += _left_out_lines(choice.left_out)
     return "\n".join(lines) + "\n"
 
 
-def _groups(choice: Choice, events: int) -> Iterator[str]:
-    taken = set()
+def _opening_lines(description: Description, path: str, name: str) -> list[str]:
+    lines = [
+        f"# A starter recipe for a file of {description.entries:,} events. "
+        "It builds as it stands; trim it to taste.",
+        f"name: {_yaml_text(name)}",
+        f"files: [{_yaml_text(path)}]  # paths, globs, URLs and .txt lists",
+    ]
+    if description.tree:
+        lines.append(f"tree: {_yaml_text(description.tree)}")
+    return lines
+
+
+def _split_lines(identifiers: list[str], events: int) -> list[str]:
+    names = ", ".join(_yaml_text(name) for name in identifiers)
+    splits = "splits: {train: 0.8, validation: 0.1, test: 0.1}"
+    if events < _ENOUGH_EVENTS_TO_SPLIT:
+        splits = f"# {splits}"
+    return [_IDENTIFIERS_ADVICE, f"identifiers: [{names}]", splits]
+
+
+def _input_lines(choice: BranchChoice) -> list[str]:
+    lines = [_LENGTH_ADVICE, "inputs:"]
+    group_names = set()
     if choice.flat:
-        taken.add("event")
-        yield "  event:  # one row per event"
-        yield from _features("vector", choice.flat)
+        group_names.add("event")
+        lines.append("  event:  # one row per event")
+        lines += _feature_lines("vector", choice.flat)
     for collection in choice.collections:
-        name = (
-            re.sub(r"\W+", "_", collection.name, flags=re.ASCII)
-            .strip("_")
-            .removesuffix("AuxDyn")[:60]
-        )
-        name = name if name[:1].isalpha() else f"objects{name}"
-        while name in taken or name.endswith("_mask"):
-            name += "_list"
-        taken.add(name)
-        yield f"  {_scalar(name)}:  # one row per object"
-        yield from _features("objects", collection.branches)
-        momentum = next(filter(_MOMENTUM.search, collection.branches), "")
-        if re.fullmatch(r"[A-Za-z]\w*(\.[A-Za-z]\w*)?", momentum, re.ASCII):
-            yield f"    sort_by: -{momentum}"
-        yield f"    length: {collection.length}  # longest in {events:,} events: {collection.longest:,}"
+        name = _group_name(collection.name, taken=group_names)
+        group_names.add(name)
+        lines += _objects_lines(name, collection, choice.events_read)
+    return lines
 
 
-def _features(kind: str, names: list[str]) -> Iterator[str]:
-    words = [f"{_scalar(name)}," for name in names]
-    words[0] = f"[{words[0]}"
-    words[-1] = f"{words[-1][:-1]}]"
-    return _wrapped([f"{kind}: {words[0]}", *words[1:]], "    ", "      ")
+def _group_name(collection: str, taken: set[str]) -> str:
+    """A name that a recipe accepts, and that neither another group nor a mask has."""
+    name = re.sub(r"\W+", "_", collection, flags=re.ASCII)
+    name = name.strip("_").removesuffix("AuxDyn")
+    name = name[:_LONGEST_GROUP_NAME]
+    if not name[:1].isalpha():
+        name = f"objects{name}"
+    while name in taken or name.endswith("_mask"):
+        name += "_list"
+    return name
 
 
-def _wrapped(words: Iterable[str], first: str, later: str) -> Iterator[str]:
-    """Unlike `textwrap`, this never breaks inside a quoted name."""
-    line, *rest = words
-    line = first + line
-    for word in rest:
-        if len(line) + len(word) < _WIDTH:
-            line += f" {word}"
+def _objects_lines(name: str, collection: ChosenCollection, events_read: int) -> list[str]:
+    lines = [f"  {_yaml_text(name)}:  # one row per object"]
+    lines += _feature_lines("objects", collection.branches)
+    momenta = [branch for branch in collection.branches if _MOMENTUM.search(branch)]
+    if momenta and _BARE_IN_AN_EXPRESSION.fullmatch(momenta[0]):
+        lines.append(f"    sort_by: -{momenta[0]}")
+    comment = f"# longest in {events_read:,} events: {collection.longest:,}"
+    lines.append(f"    length: {collection.length}  {comment}")
+    return lines
+
+
+def _feature_lines(kind: str, branches: list[str]) -> list[str]:
+    """`kind: [a, b, c]`, over as many lines as it takes."""
+    words = [f"{_yaml_text(branch)}," for branch in branches]
+    words[0] = f"{kind}: [{words[0]}"
+    words[-1] = words[-1].removesuffix(",") + "]"
+    return _wrapped(words, first_indent="    ", later_indent="      ")
+
+
+def _left_out_lines(left_out: dict[str, list[str]]) -> list[str]:
+    lines = ["", "# Left out:"]
+    for reason, branches in left_out.items():
+        names = listing(_by_whole_collections(branches), _MOST_LEFT_OUT_LISTED)
+        words = _SPACE_AFTER_COMMA.split(_escaped(f"{reason}: {names}"))
+        lines += _wrapped(words, first_indent="#   ", later_indent="#     ")
+    return lines
+
+
+def _by_whole_collections(branches: list[str]) -> list[str]:
+    """The branches that stand alone, and `Jet (12)` in place of a collection's twelve."""
+    names = []
+    for collection, members in by_collection(branches).items():
+        if collection:
+            names.append(f"{collection} ({len(members)})")
         else:
-            yield line
-            line = later + word
-    yield line
+            names += members
+    return names
 
 
-def _scalar(text: str) -> str:
+def _wrapped(words: list[str], first_indent: str, later_indent: str) -> list[str]:
+    """Unlike `textwrap`, this never breaks inside a quoted name."""
+    lines = [first_indent + words[0]]
+    for word in words[1:]:
+        if len(lines[-1]) + len(word) < _LINE_WIDTH:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(later_indent + word)
+    return lines
+
+
+def _yaml_text(text: str) -> str:
     """YAML that reads back as this very text."""
-    if re.fullmatch(r"[A-Za-z/][\w./-]*", text, re.ASCII) and not re.fullmatch(
-        r"(?i)true|false|null", text
-    ):
+    if _BARE_IN_YAML.fullmatch(text) and not _YAML_KEYWORD.fullmatch(text):
         return text
-    return '"' + _escaped(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    text = text.replace("\\", "\\\\")
+    text = text.replace('"', '\\"')
+    return f'"{_escaped(text)}"'
 
 
 def _escaped(text: str) -> str:
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    """With line breaks and other unprintable characters spelled out."""
+    characters = []
+    for character in text:
+        if character.isprintable():
+            characters.append(character)
+        else:
+            characters.append(character.encode("unicode_escape").decode())
+    return "".join(characters)

@@ -1,122 +1,151 @@
 """The storage of Parquet, Avro and text files."""
 
 import json
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
-from hep_datasets.inspection.storage import Cluster, Size, Storage, StoredColumn
+from hep_datasets.inspection.storage import (
+    PageTotals,
+    StorageReport,
+    StoredCluster,
+    StoredColumn,
+    compression_text,
+)
 from hep_datasets.readers.table import Description
 from hep_datasets.storage.stream import Stream
 
-_PARQUET_MARK, _PARQUET_TAIL = 4, 8
+_PARQUET_MARK_BYTES = 4
+_PARQUET_TAIL_BYTES = 8
+"""The metadata's length, and the mark once more."""
+_AVRO_WITHOUT_COMPRESSION = "null"
+_GZIP_MARK = b"\x1f\x8b"
 
 
-def parquet_storage(stream: Stream) -> Storage:
+def parquet_storage(stream: Stream) -> StorageReport:
+    """Reads only the footer, which knows column chunks but not the pages inside them."""
     import pyarrow.parquet as pq
 
     metadata = pq.read_metadata(stream)
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    chunks = [[group.column(index) for index in range(metadata.num_columns)] for group in groups]
-    sizes = [
-        [Size(1, chunk.total_compressed_size, chunk.total_uncompressed_size) for chunk in row]
-        for row in chunks
-    ]
+    clusters = []
+    chunks_by_column: list[list[Any]] = [[] for _ in range(metadata.num_columns)]
+    codecs = set()
+    for group_index in range(metadata.num_row_groups):
+        row_group = metadata.row_group(group_index)
+        chunks = [row_group.column(index) for index in range(metadata.num_columns)]
+        clusters.append(StoredCluster(row_group.num_rows, _parquet_totals(chunks)))
+        for index, chunk in enumerate(chunks):
+            chunks_by_column[index].append(chunk)
+            codecs.add(chunk.compression.lower())
+
     columns = []
-    for index in range(metadata.num_columns):
-        column, elements = (
-            metadata.schema.column(index),
-            sum(row[index].num_values for row in chunks),
-        )
-        total = Size.total(row[index] for row in sizes)
-        columns.append(StoredColumn(column.path, column.physical_type, elements, total, index))
-    return Storage(
+    for index, chunks in enumerate(chunks_by_column):
+        column = metadata.schema.column(index)
+        elements = sum(chunk.num_values for chunk in chunks)
+        totals = _parquet_totals(chunks)
+        columns.append(StoredColumn(column.path, column.physical_type, elements, totals, id=index))
+
+    return StorageReport(
         name=stream.location.name,
         format="Parquet",
         terms="a cluster is a row group, and a page a column chunk",
-        compression=", ".join(
-            sorted({chunk.compression.lower() for row in chunks for chunk in row})
-        )
-        or "none",
-        entries=sum(group.num_rows for group in groups),
+        compression=compression_text(sorted(codecs)),
+        entries=sum(cluster.entries for cluster in clusters),
         fields=len(metadata.schema.to_arrow_schema()),
-        size=Size.total(column.size for column in columns),
-        clusters=[
-            Cluster(group.num_rows, Size.total(row))
-            for group, row in zip(groups, sizes, strict=True)
-        ],
+        totals=PageTotals.sum_of(column.totals for column in columns),
+        clusters=clusters,
         columns=columns,
-        header=_PARQUET_MARK,
-        footer=metadata.serialized_size + _PARQUET_TAIL,
+        header_bytes=_PARQUET_MARK_BYTES,
+        footer_bytes=metadata.serialized_size + _PARQUET_TAIL_BYTES,
     )
 
 
-def avro_storage(stream: Stream) -> Storage:
+def _parquet_totals(column_chunks: list[Any]) -> PageTotals:
+    return PageTotals(
+        pages=len(column_chunks),
+        stored=sum(chunk.total_compressed_size for chunk in column_chunks),
+        uncompressed=sum(chunk.total_uncompressed_size for chunk in column_chunks),
+    )
+
+
+def avro_storage(stream: Stream) -> StorageReport:
+    """Decompresses nothing, so a compressed block has no uncompressed size."""
     from tfds_adapters.formats import avro_container
 
     container = avro_container.index(cast(BinaryIO, stream), stream.location.size)
-    codec, schema = (
-        container.metadata.get("avro.codec", b"null").decode(),
-        json.loads(container.metadata["avro.schema"]),
-    )
-    fields = (
-        schema["fields"]
-        if isinstance(schema, dict) and "fields" in schema
-        else [{"name": "", "type": schema}]
-    )
-    clusters = [
-        Cluster(
-            block.rows,
-            Size(
-                1, block.stop - block.start, block.stop - block.start if codec == "null" else None
-            ),
-        )
-        for block in container.blocks
-    ]
+    codec = _AVRO_WITHOUT_COMPRESSION
+    if "avro.codec" in container.metadata:
+        codec = container.metadata["avro.codec"].decode()
+    fields = _avro_fields(json.loads(container.metadata["avro.schema"]))
+    types = {field["name"]: _avro_type(field["type"]) for field in fields}
+
+    clusters = []
+    for block in container.blocks:
+        totals = _one_page(block.stop - block.start, compressed=codec != _AVRO_WITHOUT_COMPRESSION)
+        clusters.append(StoredCluster(block.rows, totals))
     entries = sum(cluster.entries for cluster in clusters)
-    return Storage(
+
+    return StorageReport(
         name=stream.location.name,
         format="Avro",
         terms="a block is both a cluster and a page, which all columns share",
         compression=codec,
         entries=entries,
         fields=len(fields),
-        size=Size.total(cluster.size for cluster in clusters),
+        totals=PageTotals.sum_of(cluster.totals for cluster in clusters),
         clusters=clusters,
-        columns=_sharing(
-            {field["name"]: _avro_type(field["type"]) for field in fields}, entries, len(clusters)
-        ),
-        header=container.header_size,
+        columns=_columns_sharing_pages(types, entries, pages=len(clusters)),
+        header_bytes=container.header_size,
     )
 
 
-def _avro_type(kind: object) -> str:
-    if isinstance(kind, list):
-        return " | ".join(map(_avro_type, kind))
-    if isinstance(kind, dict):
-        return f"{_avro_type(kind['items'])}[]" if "items" in kind else _avro_type(kind["type"])
-    return str(kind)
+def _avro_fields(schema: Any) -> list[dict[str, Any]]:
+    """A file whose rows are not records has one field, without a name."""
+    if isinstance(schema, dict) and "fields" in schema:
+        return list(schema["fields"])
+    return [{"name": "", "type": schema}]
 
 
-def text_storage(stream: Stream, file_format: str, described: Description) -> Storage:
-    zipped, nbytes = stream.ranges([(0, 2)]) == [b"\x1f\x8b"], stream.location.size
-    size = Size(1, nbytes, None if zipped else nbytes)
-    return Storage(
+def _avro_type(schema: object) -> str:
+    """A short name for a type, such as `null | float[]`."""
+    if isinstance(schema, list):
+        return " | ".join(_avro_type(alternative) for alternative in schema)
+    if not isinstance(schema, dict):
+        return str(schema)
+    if "items" in schema:
+        return _avro_type(schema["items"]) + "[]"
+    return _avro_type(schema["type"])
+
+
+def text_storage(stream: Stream, file_format: str, description: Description) -> StorageReport:
+    """Text has no metadata, so the entries and the columns are those that the reader found."""
+    is_zipped = stream.ranges([(0, len(_GZIP_MARK))]) == [_GZIP_MARK]
+    compression = "none"
+    if is_zipped:
+        compression = "gzip"
+    totals = _one_page(stream.location.size, compressed=is_zipped)
+    types = {name: branch.dtype for name, branch in description.schema.items()}
+    return StorageReport(
         name=stream.location.name,
         format=file_format.upper(),
         terms="the file is one cluster and one page, which all columns share",
-        compression="gzip" if zipped else "none",
-        entries=described.entries,
-        fields=len(described.schema),
-        size=size,
-        clusters=[Cluster(described.entries, size)],
-        columns=_sharing(
-            {name: branch.dtype for name, branch in described.schema.items()}, described.entries, 1
-        ),
+        compression=compression,
+        entries=description.entries,
+        fields=len(description.schema),
+        totals=totals,
+        clusters=[StoredCluster(description.entries, totals)],
+        columns=_columns_sharing_pages(types, description.entries, pages=1),
     )
 
 
-def _sharing(types: dict[str, str], entries: int, pages: int) -> list[StoredColumn]:
+def _one_page(nbytes: int, *, compressed: bool) -> PageTotals:
+    if compressed:
+        return PageTotals(pages=1, stored=nbytes, uncompressed=None)
+    return PageTotals(pages=1, stored=nbytes, uncompressed=nbytes)
+
+
+def _columns_sharing_pages(types: dict[str, str], entries: int, pages: int) -> list[StoredColumn]:
     """Columns that are stored row by row have no size of their own."""
-    return [
-        StoredColumn(*pair, entries, Size(pages, None, None), index)
-        for index, pair in enumerate(types.items())
-    ]
+    totals = PageTotals(pages, stored=None, uncompressed=None)
+    columns = []
+    for index, (name, type_name) in enumerate(types.items()):
+        columns.append(StoredColumn(name, type_name, entries, totals, id=index))
+    return columns

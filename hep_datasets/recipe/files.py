@@ -239,11 +239,7 @@ def _local_status(path: Path) -> Location | OSError:
 
 
 def _folder_message(folder: Place) -> str:
-    example: Place
-    if isinstance(folder, Url):
-        example = folder.below("*.root")
-    else:
-        example = folder / "*.root"
+    example = folder.below("*.root") if isinstance(folder, Url) else folder / "*.root"
     return f"{folder} is a folder; name its files with a glob such as {str(example)!r}"
 
 
