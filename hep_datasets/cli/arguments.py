@@ -4,6 +4,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from typing import Any
 
+from hep_datasets import __version__
 from tfds_adapters.formats import BUILT_IN
 from tfds_adapters.formats.naming import TEMPLATES
 
@@ -15,6 +16,7 @@ _TREE_HELP = "default: the only tree, else Events"
 def parse(words: Sequence[str]) -> Namespace:
     """The arguments of a command line. `command` names what to run, as `module:function`."""
     top_parser = _top_parser()
+    # `--help` and `--version` end the process here, so any other leading flag is a mistake.
     arguments, left_over = top_parser.parse_known_args(words)
     if words[0].startswith("-"):
         top_parser.error(f"unrecognized arguments: {words[0]}; flags go after the command")
@@ -29,6 +31,7 @@ def _top_parser() -> ArgumentParser:
     parser = ArgumentParser(
         "hep-datasets", description="From particle-physics event files to training data."
     )
+    parser.add_argument("--version", action="version", version=f"hep-datasets {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     _add_build(commands)
     _add_specs(commands)
