@@ -16,6 +16,13 @@ def starter_build(path, *flags):
     return build("starter.yaml", workers=1)
 
 
+def feature_names(specs):
+    names = set()
+    for group in specs.groups:
+        names.update(feature.name for feature in group.features)
+    return names
+
+
 @pytest.mark.parametrize(
     ("name", "tree", "group", "branch", "truth"),
     [
@@ -42,20 +49,21 @@ def test_the_recipe_builds_with_collections_and_without_truth(
 ):
     path = shared / f"samples/root/{name}.root"
     builder = starter_build(path)
-    specs, columns = builder.specs, in_file_order(builder)
+    specs = builder.specs
+    columns = in_file_order(builder)
     assert specs.group(group).kind == "objects"
-    features = [feature.name for own in specs.groups for feature in own.features]
-    assert not [feature for feature in features if any(word in feature for word in truth)]
+    for feature in feature_names(specs):
+        assert not any(word in feature for word in truth), feature
 
-    values = specs.inverse({key: columns[f"inputs/{key}"] for key in (group, f"{group}_mask")})[
-        group
-    ]
+    mask = columns[f"inputs/{group}_mask"]
+    inputs = {group: columns[f"inputs/{group}"], f"{group}_mask": mask}
+    values = specs.inverse(inputs)[group]
     expected = uproot.open(path)[tree][branch].array()
-    expected = ak.sort(expected, ascending=False) if specs.group(group).sort_by else expected
-    found = values[..., specs.columns(group).index(branch)][columns[f"inputs/{group}_mask"]]
-    np.testing.assert_allclose(
-        found, ak.flatten(expected[:, : values.shape[1]]), rtol=1e-4, atol=1e-3
-    )
+    if specs.group(group).sort_by:
+        expected = ak.sort(expected, ascending=False)
+    expected = ak.flatten(expected[:, : values.shape[1]])
+    actual = values[..., specs.columns(group).index(branch)][mask]
+    np.testing.assert_allclose(actual, expected, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", ["text/dimuon.csv", "text/dimuon.jsonl", "avro/list_columns.avro"])
@@ -77,15 +85,11 @@ def test_odd_names_stay_names():
         "{{x}}",
     ]
     lists = {"bad_mask": [[1.0], [2.0, 3.0], []], "event\n.x": [[1.0, 2.0], [], [3.0]]}
-    columns = (
-        {name: np.arange(3.0) for name in names} | lists | {"text\nselect: 0": ["a", "b", "c"]}
-    )
+    flat = {name: np.arange(3.0) for name in names}
+    columns = flat | lists | {"text\nselect: 0": ["a", "b", "c"]}
     pq.write_table(pa.table(columns), Path("odd: [name].parquet").absolute())
     specs = starter_build("odd: [name].parquet").specs
-    assert {feature.name for group in specs.groups for feature in group.features} == {
-        *names,
-        *lists,
-    }
+    assert feature_names(specs) == {*names, *lists}
     assert not specs.select
     assert "\x1b" not in Path("starter.yaml").read_text()
 
@@ -101,15 +105,13 @@ def test_lists_go_together_by_their_lengths():
         "x_muon": muons.pt,
     }
     builder = starter_build(write_root("a.root", columns))
-    groups = [
-        [feature.name for feature in group.features]
-        for group in builder.specs.groups
-        if group.kind == "objects"
-    ]
+    groups = []
+    for group in builder.specs.groups:
+        if group.kind == "objects":
+            groups.append([feature.name for feature in group.features])
     assert sorted(groups) == [["jetPt", "jetEta"], ["x_jet"], ["x_muon"]]
-    assert (
-        len(builder.info.splits) == 3
-    )  # one run number alone would have put all events in one split
+    # One run number alone would have put all events in one split.
+    assert len(builder.info.splits) == 3
 
 
 def test_an_existing_file_is_kept():

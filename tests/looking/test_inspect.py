@@ -18,16 +18,17 @@ def inspected(*arguments):
 
 
 def branches_of(*arguments):
-    return {
-        branch["name"]: branch
-        for tree in inspected(*arguments)["trees"]
-        for branch in tree["branches"]
-    }
+    branches = {}
+    for tree in inspected(*arguments)["trees"]:
+        for branch in tree["branches"]:
+            branches[branch["name"]] = branch
+    return branches
 
 
 def test_branches_agree_with_uproot(shared):
     path = shared / "samples/root/uproot-HZZ.root"
-    tree, found = uproot.open(path)["events"], branches_of(path)
+    tree = uproot.open(path)["events"]
+    found = branches_of(path)
     assert found.keys() == set(tree.keys())
     for name, values in tree.arrays(how=dict).items():
         assert found[name]["shape"] == ("flat", "jagged")[values.ndim - 1]
@@ -39,31 +40,33 @@ def test_branches_agree_with_uproot(shared):
 @pytest.mark.stress
 def test_every_tree_is_shown_and_unusable_branches_say_why(shared):
     path = shared / "samples/root/uproot-issue-951.root"
-    file, trees = uproot.open(path), inspected(path)["trees"]
+    file = uproot.open(path)
+    trees = inspected(path)["trees"]
     expected = {
         name: file[name].num_entries for name in file.keys(filter_classname="TTree", cycle=False)
     }
     assert {tree["name"]: tree["entries"] for tree in trees} == expected
-    unusable = [branch for tree in trees for branch in tree["branches"] if not branch["usable"]]
+    unusable = []
+    for tree in trees:
+        unusable += [branch for branch in tree["branches"] if not branch["usable"]]
     assert unusable
     assert all(branch["note"] for branch in unusable)
-    assert [tree["name"] for tree in inspected(path, "--tree", "CollectionTree")["trees"]] == [
-        "CollectionTree"
-    ]
+    chosen = inspected(path, "--tree", "CollectionTree")["trees"]
+    assert [tree["name"] for tree in chosen] == ["CollectionTree"]
 
 
 def test_a_wide_tree_takes_a_line_per_collection_until_a_pattern_is_given():
-    columns = {
-        f"Part{group}_x{index}": np.zeros(2, "f4") for group in range(30) for index in range(50)
-    }
+    columns = {}
+    for group in range(30):
+        for index in range(50):
+            columns[f"Part{group}_x{index}"] = np.zeros(2, "f4")
     pq.write_table(pa.table(columns), "wide.parquet")
     lines = command("inspect", "wide.parquet").stdout.splitlines()
     assert len(lines) < 40
     assert max(map(len, lines[1:])) <= 120
     assert len(branches_of("wide.parquet")) == 1500
-    assert list(branches_of("wide.parquet", "Part7_x4?")) == [
-        f"Part7_x4{digit}" for digit in range(10)
-    ]
+    matching = branches_of("wide.parquet", "Part7_x4?")
+    assert list(matching) == [f"Part7_x4{digit}" for digit in range(10)]
     assert command("inspect", "wide.parquet", "Part7").stdout.count("float32") == 50
 
 
@@ -80,7 +83,8 @@ def test_a_wide_tree_takes_a_line_per_collection_until_a_pattern_is_given():
 def test_every_format(shared, name, entries, branch):
     (tree,) = inspected(shared / "samples" / name)["trees"]
     assert tree["entries"] == entries
-    assert not branch or branches_of(shared / "samples" / name)[branch]["usable"]
+    if branch:
+        assert branches_of(shared / "samples" / name)[branch]["usable"]
 
 
 def test_only_metadata_is_read():
@@ -114,7 +118,8 @@ def test_terminal_markup_in_a_name_stays_text(flags):
     ],
 )
 def test_bad_input_is_named(arguments, message):
-    Path("cut.root").write_bytes(Path(write_root("a.root", toy_events(50))).read_bytes()[:2000])
+    whole = Path(write_root("a.root", toy_events(50)))
+    Path("cut.root").write_bytes(whole.read_bytes()[:2000])
     done = command("inspect", *arguments)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr
@@ -139,9 +144,10 @@ def test_a_dataset_and_the_list_of_builds():
         columns = stored(builder, split)
         assert found["splits"][split] == len(columns["label"])
         assert list(found["classes"][split].values()) == np.bincount(columns["label"]).tolist()
-    assert {name: (t["type"], tuple(t["shape"])) for name, t in found["tensors"].items()} == {
-        name: (values.dtype.name, values.shape[1:]) for name, values in columns.items()
-    }
+    assert found["tensors"].keys() == columns.keys()
+    for name, tensor in found["tensors"].items():
+        assert tensor["type"] == columns[name].dtype.name
+        assert tuple(tensor["shape"]) == columns[name].shape[1:]
     (cuts,) = found["cutflow"].values()
     assert [cut["events"] for cut in cuts] == [400, (events["MET_pt"] > 20).sum()]
     assert "MET_pt > 20" in command("inspect", "v1.2").stdout

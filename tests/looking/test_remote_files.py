@@ -25,7 +25,8 @@ def test_a_url_looks_like_the_local_file_and_keeps_its_secrets(shared, tmp_path,
     url = f"http://{server.login}@{server.host}/{name.partition('/')[2]}"
     try:
         for flags in (["--json"], ["--json", "--storage"]):
-            far, near = (command("inspect", target, *flags).stdout for target in (url, local))
+            far = command("inspect", url, *flags).stdout
+            near = command("inspect", local, *flags).stdout
             assert json.loads(far) | {"path": ""} == json.loads(near) | {"path": ""}
             assert "hidden" not in far
         recipe = command("init", url).stdout

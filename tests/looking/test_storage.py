@@ -34,11 +34,13 @@ def storage_of(*arguments):
     done = command("inspect", *arguments, "--storage", "--json")
     assert done.returncode == 0, done.stderr
     found = json.loads(done.stdout)
-    assert all(
-        type(found[key]) is int
-        for key in ("entries", "columns", "pages", "clusters", "bytes_on_storage")
-    )
+    for key in ("entries", "columns", "pages", "clusters", "bytes_on_storage"):
+        assert type(found[key]) is int
     return found
+
+
+def total(details, key):
+    return sum(figures[key] for figures in details)
 
 
 def assert_as_printed(found, printed):
@@ -46,7 +48,8 @@ def assert_as_printed(found, printed):
     figures = re.findall(r"^ +([#A-Z][\w /]+): +([\d.]+)(?: B)?$", printed, re.MULTILINE)
     assert len(figures) >= 3
     for title, number in figures:
-        assert f"{found[ROOT_TITLES[title]]:.{len(number.partition('.')[2])}f}" == number, title
+        decimals = len(number.partition(".")[2])
+        assert f"{found[ROOT_TITLES[title]]:.{decimals}f}" == number, title
 
 
 @pytest.mark.parametrize(
@@ -59,30 +62,25 @@ def test_an_rntuple_has_the_figures_that_root_prints(shared, stem):
     totals, clusters, columns = re.split(r"C\w+ DETAILS", report)
     assert re.search(rf"NTUPLE: +{found['name']}\nCompression: {found['compression']}\n", totals)
     assert_as_printed(found, totals)
-    for cluster, printed in zip(
-        found["cluster_details"], clusters.split("Entry range:")[1:], strict=True
-    ):
+    printed_clusters = clusters.split("Entry range:")[1:]
+    for cluster, printed in zip(found["cluster_details"], printed_clusters, strict=True):
         first, entries = cluster["first_entry"], cluster["entries"]
         assert printed.split()[:3] == [f"[{first}..{first + entries - 1}]", "--", str(entries)]
         assert_as_printed(cluster, printed)
-    for column, printed in zip(
-        found["column_details"], columns.lstrip("-\n").split("." * 60)[:-1], strict=True
-    ):
-        assert "".join(printed.split()).startswith(
-            "{name}[#{index}]--{type}{{id:{id}}}".format(**column)
-        )
+    printed_columns = columns.lstrip("-\n").split("." * 60)[:-1]
+    for column, printed in zip(found["column_details"], printed_columns, strict=True):
+        heading = "{name}[#{index}]--{type}{{id:{id}}}".format(**column)
+        assert "".join(printed.split()).startswith(heading)
         assert_as_printed(column, printed)
     text = command("inspect", path, "--storage").stdout
-    assert all(
-        f"{item['bytes_on_storage']:,} B" in text for item in [found, *found["column_details"]]
-    )
+    for figures in [found, *found["column_details"]]:
+        assert f"{figures['bytes_on_storage']:,} B" in text
 
 
 def test_columns_added_while_writing_count_as_root_counts_them(shared):
     found = storage_of(shared / "samples/root/test_extension_columns_rntuple_v1-0-0-0.root")
-    assert_as_printed(
-        found, "  # Pages: 18\n  Size on storage: 5792 B\n  Compression rate: 1.93"
-    )  # from ROOT 6.40
+    from_root_6_40 = "  # Pages: 18\n  Size on storage: 5792 B\n  Compression rate: 1.93"
+    assert_as_printed(found, from_root_6_40)
 
 
 def test_a_ttree_shows_its_baskets():
@@ -90,15 +88,14 @@ def test_a_ttree_shows_its_baskets():
     found = storage_of("a.root")
     assert [cluster["entries"] for cluster in found["cluster_details"]] == [100, 100, 50]
     for index, cluster in enumerate(found["cluster_details"]):
-        assert cluster["bytes_on_storage"] == sum(
-            branch.basket_key(index).fNbytes for branch in tree.branches
-        )
-    assert {c["name"]: (c["pages"], c["bytes_on_storage"]) for c in found["column_details"]} == {
-        branch.name: (3, branch.compressed_bytes) for branch in tree.branches
-    }
-    assert [column["name"] for column in storage_of("a.root", "MET*")["column_details"]] == [
-        "MET_pt"
-    ]
+        basket_sizes = [branch.basket_key(index).fNbytes for branch in tree.branches]
+        assert cluster["bytes_on_storage"] == sum(basket_sizes)
+    assert {column["name"] for column in found["column_details"]} == set(tree.keys())
+    for column in found["column_details"]:
+        assert column["pages"] == 3
+        assert column["bytes_on_storage"] == tree[column["name"]].compressed_bytes
+    matching = storage_of("a.root", "MET*")["column_details"]
+    assert [column["name"] for column in matching] == ["MET_pt"]
 
 
 @pytest.mark.stress
@@ -106,29 +103,20 @@ def test_every_public_root_file_adds_up(shared):
     for path in sorted((shared / "samples/root").glob("*.root")):
         if path.name != "uproot-histograms.root":
             found = storage_of(path)
-            assert (
-                sum(cluster["entries"] for cluster in found["cluster_details"]) == found["entries"]
-            ), path
+            assert total(found["cluster_details"], "entries") == found["entries"], path
             for details in ("cluster_details", "column_details"):
-                assert sum(item["pages"] for item in found[details]) == found["pages"], path
+                assert total(found[details], "pages") == found["pages"], path
 
 
 def test_parquet_shows_row_groups_and_column_chunks():
     table = pa.table({"x": np.arange(250.0), "v": [[1, 2]] * 250})
     pq.write_table(table, "a.parquet", row_group_size=100, compression="zstd")
     found = storage_of("a.parquet")
-    assert [found[key] for key in ("entries", "columns", "pages", "clusters", "compression")] == [
-        250,
-        2,
-        6,
-        3,
-        "zstd",
-    ]
+    expected = {"entries": 250, "columns": 2, "pages": 6, "clusters": 3, "compression": "zstd"}
+    assert {key: found[key] for key in expected} == expected
     assert [column["elements"] for column in found["column_details"]] == [250, 500]
-    assert (
-        found["header_bytes"] + found["bytes_on_storage"] + found["footer_bytes"]
-        == Path("a.parquet").stat().st_size
-    )
+    accounted = found["header_bytes"] + found["bytes_on_storage"] + found["footer_bytes"]
+    assert accounted == Path("a.parquet").stat().st_size
 
 
 def test_avro_shows_blocks():
@@ -145,23 +133,16 @@ def test_avro_shows_blocks():
 def test_text_is_one_page(shared):
     path = shared / "samples/text/dimuon.csv"
     found = storage_of(path)
-    assert (found["entries"], found["pages"], found["bytes_on_storage"]) == (
-        40,
-        1,
-        path.stat().st_size,
-    )
+    assert (found["entries"], found["pages"]) == (40, 1)
+    assert found["bytes_on_storage"] == path.stat().st_size
 
 
 def test_riegeli_files_from_elsewhere(shared):
-    counts = {
-        path.name: storage_of(path)["entries"]
-        for path in (shared / "samples/riegeli").glob("*.riegeli")
-    }
-    assert (counts["empty.riegeli"], counts["three_strings_uncompressed.riegeli"]) == (0, 3)
-    assert (
-        storage_of(shared / "samples/riegeli/multi_records_brotli.riegeli")["compression"]
-        == "brotli"
-    )
+    paths = (shared / "samples/riegeli").glob("*.riegeli")
+    reports = {path.stem: storage_of(path) for path in paths}
+    assert reports["empty"]["entries"] == 0
+    assert reports["three_strings_uncompressed"]["entries"] == 3
+    assert reports["multi_records_brotli"]["compression"] == "brotli"
 
 
 @pytest.mark.parametrize("file_format", FORMATS)
@@ -173,8 +154,7 @@ def test_a_dataset_is_the_sum_of_its_shards(file_format):
     found = storage_of("a")
     assert len(shards.shard_lengths) > 1
     assert [shard["entries"] for shard in found["shard_details"]] == shards.shard_lengths
-    assert found["bytes_on_storage"] == sum(
-        storage_of(path)["bytes_on_storage"] for path in shards.filepaths
-    )
+    one_by_one = [storage_of(path) for path in shards.filepaths]
+    assert found["bytes_on_storage"] == total(one_by_one, "bytes_on_storage")
     accounted = found["header_bytes"] + found["bytes_on_storage"] + found["footer_bytes"]
     assert 0.7 * shards.num_bytes < accounted <= shards.num_bytes
