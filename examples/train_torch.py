@@ -11,26 +11,31 @@ import hep_datasets
 def main() -> None:
     sources = tfds.data_source("hep_events")
     torch.manual_seed(0)
+    # A jet has 5 features and an event 4. There are 2 classes.
     per_jet = torch.nn.Sequential(torch.nn.Linear(5, 16), torch.nn.ReLU())
     head = torch.nn.Sequential(torch.nn.Linear(4 + 16, 32), torch.nn.ReLU(), torch.nn.Linear(32, 2))
     optimizer = torch.optim.Adam([*per_jet.parameters(), *head.parameters()], 3e-3)
 
     def logits(inputs: Any) -> Any:
-        jets = (per_jet(inputs["jets"]) * inputs["jets_mask"][..., None]).sum(dim=1)
-        return head(torch.cat([inputs["event"], jets], dim=1))
+        is_real_jet = inputs["jets_mask"][..., None]
+        sum_over_jets = (per_jet(inputs["jets"]) * is_real_jet).sum(dim=1)
+        return head(torch.cat([inputs["event"], sum_over_jets], dim=1))
 
     # The batches are already whole, so the loader's own batching is off.
     train = hep_datasets.batches(sources["train"], 256, epochs=5)
     for batch in torch.utils.data.DataLoader(train, batch_size=None, num_workers=2):
         optimizer.zero_grad()
-        torch.nn.functional.cross_entropy(logits(batch["inputs"]), batch["label"]).backward()
+        loss = torch.nn.functional.cross_entropy(logits(batch["inputs"]), batch["label"])
+        loss.backward()
         optimizer.step()
 
-    test = torch.utils.data.DataLoader(
-        hep_datasets.batches(sources["test"], 1024, seed=None), batch_size=None
-    )
-    right = torch.cat([logits(batch["inputs"]).argmax(dim=1) == batch["label"] for batch in test])
-    print(f"test accuracy: {right.float().mean():.3f}")
+    test = hep_datasets.batches(sources["test"], 1024, seed=None)
+    is_right = []
+    for batch in torch.utils.data.DataLoader(test, batch_size=None):
+        predictions = logits(batch["inputs"]).argmax(dim=1)
+        is_right.append(predictions == batch["label"])
+    accuracy = torch.cat(is_right).float().mean()
+    print(f"test accuracy: {accuracy:.3f}")
 
 
 if __name__ == "__main__":
