@@ -1,7 +1,7 @@
 """The numeric and text leaves of Arrow arrays. Parquet, Avro, CSV and JSON all come this way."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,136 +14,212 @@ from hep_datasets.columns.jagged import Jagged, coded, offsets_of
 from hep_datasets.schema.branches import TEXT, Branch, listed
 
 Fields = tuple[str, ...]
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+"""The way to a leaf: the name of a field in each struct around it, outermost first."""
+Conversion = Callable[[Any], Any]
+"""Turns a leaf's Arrow array into another of the same length."""
+
+CHUNK_VALUES = 5_500_000
+"""So many values, each of up to eight bytes and a flag for being missing, take about 50 MB."""
+
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+_TEXT_TYPE_IDS = {pa.string().id, pa.large_string().id, pa.string_view().id}
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+_SECONDS_PER_DAY = 86_400
 _UINT64_DIGITS = 20
-_last = threading.local()
+
+
+class _LatestOffsets(threading.local):
+    """The offsets that this thread widened last, before and after."""
+
+    original: Array | None = None
+    widened: Array
+
+
+_latest_offsets = _LatestOffsets()
+
+
+def named_leaves(arrow_type: Any) -> dict[str, tuple[Fields, Branch]]:
+    """Each leaf of an Arrow type, by its dotted name.
+
+    Two leaves with one name are both unusable, since neither can be asked for.
+    """
+    by_name: dict[str, tuple[Fields, Branch]] = {}
+    for fields, branch in leaves(arrow_type):
+        name = ".".join(field for field in fields if field) or "values"
+        if name in by_name:
+            by_name[name] = (fields, Branch(problem="is there twice", doubtful=True))
+        else:
+            by_name[name] = (fields, branch)
+    return by_name
 
 
 def leaves(
-    kind: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()
+    arrow_type: Any, fields: Fields = (), sizes: tuple[int | None, ...] = ()
 ) -> Iterator[tuple[Fields, Branch]]:
-    """Each leaf of an Arrow type. `sizes` has an item per list around it: its fixed size, or None."""
-    if isinstance(kind, pa.BaseExtensionType):
-        yield from leaves(kind.storage_type, fields, sizes)
-    elif pa.types.is_map(kind):
+    """Each leaf of an Arrow type. `sizes` has, for each list around it, its fixed size or None."""
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        yield from leaves(arrow_type.storage_type, fields, sizes)
+    elif pa.types.is_map(arrow_type):
         yield fields, Branch(problem="holds a map")
-    elif isinstance(kind, _LISTS):
-        yield from leaves(kind.value_type, fields, (*sizes, getattr(kind, "list_size", None)))
-    elif pa.types.is_struct(kind):
-        for field in kind:
-            problem = (field.metadata or {}).get(b"problem")
-            inner = (*fields, field.name)
-            yield from (
-                [(inner, Branch(problem=problem.decode()))]
-                if problem
-                else leaves(field.type, inner, sizes)
-            )
-    elif dtype := _dtype(kind):
-        yield fields, listed(dtype, sizes, untyped=pa.types.is_null(kind))
+    elif isinstance(arrow_type, _LISTS):
+        fixed_size = getattr(arrow_type, "list_size", None)
+        yield from leaves(arrow_type.value_type, fields, (*sizes, fixed_size))
+    elif pa.types.is_struct(arrow_type):
+        for member in arrow_type:
+            member_fields = (*fields, member.name)
+            # A reader notes here why it cannot decode a field.
+            problem = (member.metadata or {}).get(b"problem")
+            if problem:
+                yield member_fields, Branch(problem=problem.decode())
+            else:
+                yield from leaves(member.type, member_fields, sizes)
     else:
-        yield (
-            fields,
-            Branch(problem="holds raw bytes" if "binary" in str(kind) else f"holds {kind}"),
-        )
+        yield fields, _leaf_branch(arrow_type, sizes)
 
 
-def named_leaves(kind: Any) -> dict[str, tuple[Fields, Branch]]:
-    """By dotted name. Two leaves with one name are both unusable, since neither can be asked for."""
-    found: dict[str, tuple[Fields, Branch]] = {}
-    for fields, branch in leaves(kind):
-        name = ".".join(filter(None, fields)) or "values"
-        found[name] = (
-            fields,
-            Branch(problem="is there twice", doubtful=True) if name in found else branch,
-        )
-    return found
+def _leaf_branch(arrow_type: Any, sizes: tuple[int | None, ...]) -> Branch:
+    dtype = _dtype(arrow_type)
+    if dtype:
+        return listed(dtype, sizes, untyped=pa.types.is_null(arrow_type))
+    if "binary" in str(arrow_type):
+        return Branch(problem="holds raw bytes")
+    return Branch(problem=f"holds {arrow_type}")
 
 
-def _dtype(kind: Any) -> str | None:
+def _dtype(arrow_type: Any) -> str | None:
+    """The type in which values of an Arrow type are read, or None if they cannot be."""
     types = pa.types
-    if types.is_dictionary(kind):
-        return _dtype(kind.value_type)
-    if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+    if types.is_dictionary(arrow_type):
+        return _dtype(arrow_type.value_type)
+    if arrow_type.id in _TEXT_TYPE_IDS:
         return TEXT
-    if types.is_null(kind) or types.is_float16(kind):
+    if types.is_null(arrow_type) or types.is_float16(arrow_type):
         return "float32"
-    if types.is_decimal(kind) and not kind.scale:
-        return (
-            "uint64" if kind.precision == _UINT64_DIGITS else "int64"
-        )  # Spark's stand-in for a uint64
-    if types.is_decimal(kind) or (types.is_temporal(kind) and not types.is_interval(kind)):
+    if types.is_decimal(arrow_type):
+        return _decimal_dtype(arrow_type)
+    if types.is_temporal(arrow_type) and not types.is_interval(arrow_type):
         return "float64"
-    if types.is_boolean(kind) or types.is_integer(kind) or types.is_floating(kind):
-        return str(np.dtype(kind.to_pandas_dtype()).name)
+    is_number = types.is_integer(arrow_type) or types.is_floating(arrow_type)
+    if is_number or types.is_boolean(arrow_type):
+        return str(np.dtype(arrow_type.to_pandas_dtype()).name)
     return None
 
 
-def to_jagged(array: Any, fields: Fields, branch: Branch, convert: Any = None) -> Jagged:
-    """One leaf. A null list counts as an empty one. `convert` may turn the leaf's Arrow array into another."""
-    return _flat(array, fields, convert).at_depth(branch.depth)
+def _decimal_dtype(arrow_type: Any) -> str:
+    if arrow_type.scale:
+        return "float64"
+    if arrow_type.precision == _UINT64_DIGITS:  # Spark's stand-in for a uint64
+        return "uint64"
+    return "int64"
 
 
-def _flat(array: Any, fields: Fields, convert: Any) -> Jagged:
-    if isinstance(array, pa.ChunkedArray):
-        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
-    kind = array.type
-    if isinstance(kind, pa.BaseExtensionType):
-        return _flat(array.storage, fields, convert)
-    if pa.types.is_struct(kind):
-        member = pc.struct_field(array, [fields[0]]) if array.null_count else array.field(fields[0])
-        return _flat(member, fields[1:], convert)
-    if isinstance(kind, _LISTS):
-        if array.null_count or pa.types.is_fixed_size_list(kind):
-            offsets = offsets_of(pc.list_value_length(array).fill_null(0).to_numpy())
-        else:
-            offsets = _widened(array.offsets.to_numpy())
-        return _flat(array.flatten(), fields, convert).within(offsets)
-    return _values(convert(array) if convert else array)
+def to_jagged(
+    array: Any, fields: Fields, branch: Branch, convert: Conversion | None = None
+) -> Jagged:
+    """One leaf of an Arrow array, after `convert` if given. A null list counts as an empty one."""
+    return _leaf(array, fields, convert).at_depth(branch.depth)
+
+
+def _leaf(array: Any, fields: Fields, convert: Conversion | None) -> Jagged:
+    array = _in_one_piece(array)
+    arrow_type = array.type
+    if isinstance(arrow_type, pa.BaseExtensionType):
+        return _leaf(array.storage, fields, convert)
+    if pa.types.is_struct(arrow_type):
+        return _leaf(_member(array, fields[0]), fields[1:], convert)
+    if isinstance(arrow_type, _LISTS):
+        offsets = _list_offsets(array)
+        return _leaf(array.flatten(), fields, convert).within(offsets)
+    if convert:
+        array = convert(array)
+    return _values(array)
+
+
+def _in_one_piece(array: Any) -> Any:
+    if not isinstance(array, pa.ChunkedArray):
+        return array
+    if array.num_chunks == 1:
+        return array.chunk(0)  # without a copy
+    return array.combine_chunks()
+
+
+def _member(structs: Any, name: str) -> Any:
+    """One field of a struct array, and null wherever the struct itself is."""
+    if structs.null_count:
+        return pc.struct_field(structs, [name])
+    return structs.field(name)
+
+
+def _list_offsets(lists: Any) -> Array:
+    if lists.null_count or pa.types.is_fixed_size_list(lists.type):
+        counts = pc.list_value_length(lists).fill_null(0)
+        return offsets_of(counts.to_numpy())
+    return _widened(lists.offsets.to_numpy())
 
 
 def _widened(offsets: Array) -> Array:
     """As int64 from 0. Neighbouring branches of one collection get the very same array."""
-    previous, widened = getattr(_last, "offsets", (None, None))
-    if previous is None or not np.array_equal(previous, offsets):
-        _last.offsets = previous, widened = (
-            offsets.copy(),
-            np.subtract(offsets, offsets[0], dtype=np.int64),
-        )
-    return np.asarray(widened)
+    latest = _latest_offsets
+    if latest.original is None or not np.array_equal(latest.original, offsets):
+        latest.original = None  # an interruption must not leave a pair that does not match
+        latest.widened = np.subtract(offsets, offsets[0], dtype=np.int64)
+        latest.original = offsets.copy()
+    return latest.widened
 
 
 def _values(array: Any) -> Jagged:
+    """An Arrow array without lists or structs. A null becomes a zero that is marked as missing."""
     dtype = _dtype(array.type)
-    missing = array.is_null().to_numpy(zero_copy_only=False) if array.null_count else None
+    missing = None
+    if array.null_count:
+        missing = array.is_null().to_numpy(zero_copy_only=False)
     if dtype == TEXT:
-        array = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-        codes, words = coded(word or "" for word in array.dictionary.to_pylist())
-        return Jagged(
-            np.append(codes, 0)[array.indices.fill_null(0).to_numpy()], (), missing, words
-        )
-    if pa.types.is_dictionary(array.type):
-        array = array.dictionary_decode()
-    if pa.types.is_temporal(array.type):
-        array = seconds(array)
-    elif pa.types.is_decimal(array.type):
-        try:
-            array = array.cast(pa.string()).cast(dtype)  # by way of text, which rounds correctly
-        except pa.ArrowInvalid as error:
-            raise Error(f"a whole decimal does not fit in {dtype}: {error}") from None
-    array = array.cast(dtype) if array.type in (pa.null(), pa.float16()) else array
-    array = array.fill_null(False if dtype == "bool" else 0) if missing is not None else array
+        return _text(array, missing)
+    array = _plain_numbers(array, dtype)
+    if missing is not None:
+        zero = False if dtype == "bool" else 0
+        array = array.fill_null(zero)
     return Jagged(array.to_numpy(zero_copy_only=False), (), missing)
 
 
+def _text(array: Any, missing: Array | None) -> Jagged:
+    if not pa.types.is_dictionary(array.type):
+        array = array.dictionary_encode()
+    codes, words = coded(word or "" for word in array.dictionary.to_pylist())
+    codes = np.append(codes, 0)  # so that there is a code 0 even if every value is null
+    indices = array.indices.fill_null(0).to_numpy()
+    return Jagged(codes[indices], (), missing, words)
+
+
+def _plain_numbers(array: Any, dtype: str | None) -> Any:
+    """The array in an Arrow type that is the same as `dtype`."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_temporal(array.type):
+        return seconds(array)
+    if pa.types.is_decimal(array.type):
+        try:
+            return array.cast(pa.string()).cast(dtype)  # by way of text, which rounds correctly
+        except pa.ArrowInvalid as error:
+            raise Error(f"a whole decimal does not fit in {dtype}: {error}") from None
+    if array.type in (pa.null(), pa.float16()):
+        return array.cast(dtype)
+    return array
+
+
 def seconds(array: Any) -> Any:
-    """Instants and dates count from 1970 in UTC, and times of day from midnight. No zone means UTC."""
-    kind = array.type
-    ticks = array.view(pa.int32() if kind.bit_width == 32 else pa.int64()).cast(pa.int64())
-    if pa.types.is_date32(kind):
-        return pc.multiply(ticks, 86400).cast(pa.float64())
-    per_second = _PER_SECOND[getattr(kind, "unit", "ms")]
+    """Times as float64 seconds.
+
+    Instants and dates count from 1970 in UTC, and times of day from midnight. No zone means UTC.
+    """
+    time_type = array.type
+    ticks = array.view(f"int{time_type.bit_width}").cast(pa.int64())
+    if pa.types.is_date32(time_type):
+        return pc.multiply(ticks, _SECONDS_PER_DAY).cast(pa.float64())
+    unit = getattr(time_type, "unit", "ms")  # a date64 does not state its unit
+    per_second = _TICKS_PER_SECOND[unit]
     # In two parts, so that one instant gives one number whatever its unit.
-    whole = pc.divide(ticks, per_second)
-    part = pc.subtract(ticks, pc.multiply(whole, per_second)).cast(pa.float64())
-    return pc.add(whole.cast(pa.float64(), safe=False), pc.divide(part, float(per_second)))
+    whole_seconds = pc.divide(ticks, per_second)
+    ticks_left = pc.subtract(ticks, pc.multiply(whole_seconds, per_second))
+    fraction = pc.divide(ticks_left.cast(pa.float64()), float(per_second))
+    return pc.add(whole_seconds.cast(pa.float64(), safe=False), fraction)
