@@ -1,10 +1,9 @@
-"""CSV and TSV files. pyarrow splits them into cells, and `cells` decides what those are."""
+"""CSV and TSV files. pyarrow splits them into cells, and `evidence` decides what those are."""
 
 import collections
 import functools
-import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,137 +16,190 @@ from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.table import Description
 from hep_datasets.readers.text import cells
-from hep_datasets.readers.text.csv_header import Header, find_header
-from hep_datasets.readers.text.table import TextTable
+from hep_datasets.readers.text.csv_header import CsvHeader, find_header
+from hep_datasets.readers.text.evidence import Evidence, branches_of
+from hep_datasets.readers.text.table import TextBlock, TextTable
 from hep_datasets.schema.branches import Branch, Schema
 
-_SAMPLE_LINES, _LONGEST_LINE = 300, 16_000_000
-_TOTALS = pa.array(["total", "totals", "sum"])
 INDEX = "index"
 """The name of a first column that has none, which is how pandas and R write their row labels."""
+_SAMPLE_LINES = 300
+_LONGEST_LINE = 16_000_000
+_SHOWN_CHARACTERS = 80
+_WORDS_FOR_TOTAL = pa.array(["total", "totals", "sum"])
+_DOS_END_OF_FILE = "\x1a"
 
 
 class CsvTable(TextTable):
     @functools.cached_property
-    def _start(self) -> tuple[Header, int]:
-        """The header, and the byte at which the data starts."""
+    def _header(self) -> CsvHeader:
+        lines = []
         with self.text() as text:
-            lines = list(
-                itertools.islice(iter(lambda: text.readline(_LONGEST_LINE), ""), _SAMPLE_LINES)
-            )
-        header = find_header(lines, self.options)
-        return header, len("".join(lines[: header.lines]).encode())
+            for _ in range(_SAMPLE_LINES):
+                line = text.readline(_LONGEST_LINE)
+                if not line:
+                    break
+                lines.append(line)
+        return find_header(lines, self.options)
 
     @functools.cached_property
     def _names(self) -> list[str]:
-        given = self._start[0].names
-        return [
-            name or (f"column_{i + 1}" if i or INDEX in given else INDEX)
-            for i, name in enumerate(given)
-        ]
-
-    def whole_records(self, data: bytes) -> int:
-        end, quotes = len(data), data.count(b'"')
-        while (previous := max(data.rfind(b"\n", 0, end), data.rfind(b"\r", 0, end))) >= 0:
-            quotes, end = quotes - data.count(b'"', previous, end), previous
-            if not quotes % 2:
-                return end + 1
-        return 0
-
-    def parse(self, block: bytes, at: int, branches: Mapping[str, Branch] | None) -> Any:
-        header, data_at = self._start
-        block = block[max(0, data_at - at) :]
-        if (opened := _open_quote(block, header.delimiter)) is not None:
-            raise Error(f"a quote is left open after byte {max(at, data_at) + opened:,}")
-        numbers = [str(number) for number in range(len(header.names))]
-        odd: list[Any] = []
-
-        def skip_if_blank(row: Any) -> str:
-            odd.extend([row] if row.text.strip(f' \t\x1a"{header.delimiter}') else [])
-            return "error" if odd else "skip"
-
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(block + b"\n"),
-                pyarrow.csv.ReadOptions(
-                    column_names=numbers, use_threads=False, block_size=len(block) + 2
-                ),
-                pyarrow.csv.ParseOptions(
-                    delimiter=header.delimiter,
-                    newlines_in_values=True,
-                    invalid_row_handler=skip_if_blank,
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(numbers, pa.string())),
-            )
-        except pa.ArrowInvalid:
-            if not odd:
-                raise
-            raise Error(
-                f"a row has {odd[0].actual_columns} cells and the header has {len(numbers)}: {odd[0].text[:80]!r}; "
-                "correct the row, or set csv.delimiter or csv.columns"
-            ) from None
-        blank = None
-        for column in table.columns:
-            empty = pc.equal(pc.utf8_trim_whitespace(column), "")
-            if not pc.any(blank := empty if blank is None else pc.and_(blank, empty)).as_py():
-                return table
-        return table.filter(pc.invert(blank))
-
-    def survey(self, tables: Iterator[Any]) -> Schema:
-        evidence, rows = [cells.Evidence(self.options.decimal) for _ in self._names], 0
-        totals, ends_in_total = 0, False
-        for table in tables:
-            for seen, column in zip(evidence, table.columns, strict=True):
-                seen.see(column.combine_chunks(), rows)
-            rows += len(table)
-            if len(table):
-                is_total = pc.is_in(pc.utf8_lower(pc.utf8_trim(table.column(0), " :")), _TOTALS)
-                totals, ends_in_total = totals + pc.sum(is_total).as_py(), is_total[-1].as_py()
-        if ends_in_total and totals == 1:
-            raise Error("its last row seems to be a total, and not an event; remove it")
-        uses = collections.Counter(self._names)
-        columns = zip(self._names, self._start[0].names, cells.branches_of(evidence), strict=True)
-        return {
-            name: branch
-            if uses[name] == 1
-            else Branch(problem="is in the header twice; use csv.columns", doubtful=True)
-            for name, given, branch in columns
-            if given or not branch.untyped  # what a delimiter at the end of each line leaves
-        }
+        """The header's names, with one made up for each column that has none."""
+        names = []
+        for number, name in enumerate(self._header.names, start=1):
+            if name:
+                names.append(name)
+            elif number == 1 and INDEX not in self._header.names:
+                names.append(INDEX)
+            else:
+                names.append(f"column_{number}")
+        return names
 
     def describe(self) -> Description:
         description = super().describe()
-        if not self._start[0].names[0] or re.fullmatch(r"Unnamed: \d+", self._names[0]):
+        first_name = self._header.names[0]
+        # pandas writes the second form for row labels that it has once read without a name.
+        if not first_name or re.fullmatch(r"Unnamed: \d+", first_name):
             description.identifiers = self._names[:1]
         return description
 
+    def whole_records(self, data: bytes) -> int:
+        """Up to the last line break that is not within quotes."""
+        end = len(data)
+        quotes_before_end = data.count(b'"')
+        while True:
+            line_break = max(data.rfind(b"\n", 0, end), data.rfind(b"\r", 0, end))
+            if line_break < 0:
+                return 0
+            quotes_before_end -= data.count(b'"', line_break, end)
+            end = line_break
+            if quotes_before_end % 2 == 0:
+                return line_break + 1
+
+    def parse_all(self, block: TextBlock) -> Any:
+        header = self._header
+        first_byte = max(block.first_byte, header.nbytes)
+        data = block.data[first_byte - block.first_byte :]
+        open_quote = _open_quote(data, header.delimiter)
+        if open_quote is not None:
+            raise Error(f"a quote is left open after byte {first_byte + open_quote:,}")
+        table = _split_into_cells(data, header)
+        return _without_blank_rows(table)
+
+    def parse_branches(self, block: TextBlock, branches: Mapping[str, Branch]) -> Iterator[Any]:
+        # Every cell takes a character at least, so a block is never more than a chunk.
+        yield self.parse_all(block)
+
+    def find_schema(self, tables: Iterable[Any]) -> Schema:
+        columns = [Evidence(self.options.decimal) for _ in self._names]
+        rows = 0
+        totals = 0
+        ends_in_total = False
+        for table in tables:
+            for evidence, column in zip(columns, table.columns, strict=True):
+                evidence.see(column.combine_chunks(), rows)
+            rows += len(table)
+            if len(table):
+                is_total = _says_total(table.column(0))
+                totals += pc.sum(is_total).as_py()
+                ends_in_total = is_total[-1].as_py()
+        if ends_in_total and totals == 1:
+            raise Error("its last row seems to be a total, and not an event; remove it")
+        return self._named(branches_of(columns))
+
+    def _named(self, branches: list[Branch]) -> Schema:
+        uses = collections.Counter(self._names)
+        schema = {}
+        for name, in_header, branch in zip(self._names, self._header.names, branches, strict=True):
+            if not in_header and branch.untyped:
+                continue  # what a delimiter at the end of each line leaves
+            if uses[name] == 1:
+                schema[name] = branch
+            else:
+                problem = "is in the header twice; use csv.columns"
+                schema[name] = Branch(problem=problem, doubtful=True)
+        return schema
+
     def convert(self, table: Any, branches: Mapping[str, Branch]) -> Chunk:
-        return {
-            name: arrow.to_jagged(
-                table.column(self._names.index(name)),
-                (),
-                branch,
-                functools.partial(cells.converted, branch=branch),
-            )
-            for name, branch in branches.items()
-        }
+        chunk = {}
+        for name, branch in branches.items():
+            column = table.column(self._names.index(name))
+            conversion = functools.partial(cells.converted, branch=branch)
+            chunk[name] = arrow.to_jagged(column, (), branch, conversion)
+        return chunk
 
 
-def _open_quote(block: bytes, delimiter: str) -> int | None:
-    """Two stray quotes would make one cell of the rows between them. Text right after the second shows that."""
-    if b'"' not in block:
-        return None
-    data = np.frombuffer(b"\n" + block + b"\n", np.uint8)
-    quotes, breaks = (
-        np.flatnonzero(data == ord('"')),
-        np.flatnonzero((data == ord("\n")) | (data == ord("\r"))),
+def _split_into_cells(data: bytes, header: CsvHeader) -> Any:
+    """An Arrow table of text. A row of another width than the header's must be blank."""
+    column_names = [str(number) for number in range(len(header.names))]
+    blank_characters = f' \t"{_DOS_END_OF_FILE}{header.delimiter}'
+    bad_rows = []
+
+    def skip_if_blank(row: Any) -> str:
+        if row.text.strip(blank_characters):
+            bad_rows.append(row)
+            return "error"
+        return "skip"
+
+    read_options = pyarrow.csv.ReadOptions(
+        column_names=column_names, use_threads=False, block_size=len(data) + 2
     )
+    parse_options = pyarrow.csv.ParseOptions(
+        delimiter=header.delimiter, newlines_in_values=True, invalid_row_handler=skip_if_blank
+    )
+    all_text = pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(column_names, pa.string()))
+    source = pa.BufferReader(data + b"\n")  # pyarrow refuses an empty file
+    try:
+        return pyarrow.csv.read_csv(source, read_options, parse_options, all_text)
+    except pa.ArrowInvalid:
+        if not bad_rows:
+            raise
+        row = bad_rows[0]
+        raise Error(
+            f"a row has {row.actual_columns} cells and the header has {len(column_names)}: "
+            f"{row.text[:_SHOWN_CHARACTERS]!r}; "
+            "correct the row, or set csv.delimiter or csv.columns"
+        ) from None
+
+
+def _without_blank_rows(table: Any) -> Any:
+    blank_so_far = pa.scalar(True)
+    for column in table.columns:
+        is_empty = pc.equal(pc.utf8_trim_whitespace(column), "")
+        blank_so_far = pc.and_(blank_so_far, is_empty)
+        if not pc.any(blank_so_far).as_py():
+            return table  # usually after one column
+    return table.filter(pc.invert(blank_so_far))
+
+
+def _says_total(column: Any) -> Any:
+    words = pc.utf8_lower(pc.utf8_trim(column, " :"))
+    return pc.is_in(words, _WORDS_FOR_TOTAL)
+
+
+def _open_quote(data: bytes, delimiter: str) -> int | None:
+    """A position after which a quote is left open, if there is one.
+
+    Two stray quotes would make one cell of the rows between them. Text right after the second
+    shows that.
+    """
+    if b'"' not in data:
+        return None
+    padded = np.frombuffer(b"\n" + data + b"\n", np.uint8)  # so that each quote has two neighbours
+    quotes = np.flatnonzero(padded == ord('"'))
     if len(quotes) % 2:
         return 0
-    opens, closes, edges = quotes[::2], quotes[1::2], list(f'{delimiter}\r\n" '.encode())
-    spans_lines = np.searchsorted(breaks, opens) != np.searchsorted(breaks, closes)
-    stray = opens[spans_lines & np.isin(data[opens - 1], edges) & ~np.isin(data[closes + 1], edges)]
-    return int(stray[0]) - 1 if len(stray) else None
+    opening = quotes[0::2]
+    closing = quotes[1::2]
+    line_breaks = np.flatnonzero((padded == ord("\n")) | (padded == ord("\r")))
+    spans_lines = np.searchsorted(line_breaks, opening) != np.searchsorted(line_breaks, closing)
+    cell_edges = list(f'{delimiter}\r\n" '.encode())
+    starts_a_cell = np.isin(padded[opening - 1], cell_edges)
+    ends_a_cell = np.isin(padded[closing + 1], cell_edges)
+    stray = opening[spans_lines & starts_a_cell & ~ends_a_cell]
+    if not len(stray):
+        return None
+    return int(stray[0]) - 1  # less the padding
 
 
 TABLE = CsvTable

@@ -1,236 +1,192 @@
-"""JSON Lines, and JSON arrays of objects. Lists are jagged branches, and absent keys are missing values."""
+"""JSON Lines, and JSON arrays of objects.
+
+Lists are jagged branches, and absent keys are missing values.
+"""
 
 import functools
 import json
-import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.json
 
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
-from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
-from hep_datasets.readers.text import cells
-from hep_datasets.readers.text.table import TextTable
+from hep_datasets.readers.text import cells, json_types
+from hep_datasets.readers.text.evidence import Evidence, branches_of
+from hep_datasets.readers.text.json_records import JsonRecords, make_lines
+from hep_datasets.readers.text.json_types import INTO_LIST, Steps
+from hep_datasets.readers.text.table import TextBlock, TextTable
 from hep_datasets.schema.branches import Branch, Schema
 
-Steps = tuple[str | None, ...]
-"""The way to a leaf: a key, or None for a list."""
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
-_QUOTE, _BACKSLASH, _SPACE, _NEWLINE, _COMMA = b'"\\ \n,'
-_OPEN_OBJECT, _CLOSE_OBJECT, _OPEN_LIST, _CLOSE_LIST = b"{}[]"
-_NULL_FIRST = re.compile(rb"\[\s*null")
-_WIDER = ["null", "int64", "uint64", "double"]
+_SHOWN_BYTES = 30
+_CHANGES_SHAPE = Branch(
+    problem="is a list, an object or a value in different events", doubtful=True
+)
+
+
+class _JsonHint(NamedTuple):
+    """What describing found out about a branch, and reading needs again."""
+
+    steps: Steps
+    leaf_type: str
+    """The type to tell pyarrow."""
+    cell_hint: str
+    """For a leaf of text, the hint with which `cells` converts it."""
+
+    @classmethod
+    def of(cls, branch: Branch) -> "_JsonHint":
+        steps, leaf_type, cell_hint = json.loads(branch.hint)
+        return cls(tuple(steps), leaf_type, cell_hint)
 
 
 class JsonTable(TextTable):
-    _open_lists = 0
+    _unclosed_arrays = 0
+    """In the blocks described so far."""
 
     def whole_records(self, data: bytes) -> int:
-        return _as_lines(np.frombuffer(data.replace(_BYTE_ORDER_MARK, b"   ", 1), np.uint8).copy())[
-            0
-        ]
+        return make_lines(_writable(_without_byte_order_mark(data))).end
 
-    def parse(self, block: bytes, at: int, branches: Mapping[str, Branch] | None) -> Any:
-        data = np.frombuffer(
-            block if at else block.replace(_BYTE_ORDER_MARK, b"   ", 1), np.uint8
-        ).copy()
-        end, stray, opened, records = _as_lines(data)
-        self._open_lists += opened
-        if stray >= 0:
-            found = block[stray : stray + 30].decode(errors="replace")
-            raise Error(
-                f"expected an object, {{...}}, for each event, but byte {at + stray:,} starts {found!r}"
-            )
-        if data[end:].tobytes().strip():
-            raise Error(f"truncated: the object after byte {at + end:,} is not closed")
-        if not records:
+    def parse_all(self, block: TextBlock) -> Any:
+        lines = _text_of(block)
+        records = make_lines(lines)
+        _check_records(records, lines, block, offset=0)
+        self._unclosed_arrays += records.unclosed_arrays
+        if not records.end:
             return pa.table({})
-        if branches is None:
-            return _inferred(data)
-        hints = [json.loads(branch.hint) for branch in branches.values()]
-        # A column that is always there keeps the rows, even if none of the wanted keys is in this block.
-        return _parsed(
-            data, {("",): "null"} | {tuple(steps): kind for steps, kind, _ in hints}, "ignore"
-        )
+        return json_types.parse_everything(lines)
 
-    def survey(self, tables: Iterator[Any]) -> Schema:
-        self._open_lists = rows = 0
-        kinds: dict[Steps, str] = {}
-        texts: dict[Steps, cells.Evidence] = {}
+    def parse_branches(self, block: TextBlock, branches: Mapping[str, Branch]) -> Iterator[Any]:
+        hints = [_JsonHint.of(branch) for branch in branches.values()]
+        types = {hint.steps: hint.leaf_type for hint in hints}
+        # An object of a few bytes still gets a missing value for each key that it lacks.
+        enough_objects = arrow.CHUNK_VALUES // max(1, len(branches))
+        text = _text_of(block)
+        offset = 0
+        while offset < len(text):
+            records = make_lines(text[offset:], enough_objects)
+            lines = text[offset : offset + records.scanned]
+            _check_records(records, lines, block, offset)
+            if records.end:
+                yield json_types.parse_leaves(lines, types)
+            offset += records.scanned
+
+    def find_schema(self, tables: Iterable[Any]) -> Schema:
+        self._unclosed_arrays = 0
+        leaves = _JsonLeaves(self.options.decimal)
         for table in tables:
-            for steps, kind in _leaves(pa.struct(list(table.schema))):
-                kind = (
-                    "null" if kind == "bool" and not pc.count(_leaf(table, steps)).as_py() else kind
-                )
-                kinds[steps] = _common(steps, kinds.get(steps, "null"), kind)
-                if kind == "string":
-                    texts.setdefault(steps, cells.Evidence(self.options.decimal)).see(
-                        _leaf(table, steps), rows
-                    )
-            rows += len(table)
-        if self._open_lists:
+            leaves.see(table)
+        if self._unclosed_arrays:
             raise Error("truncated: its array is not closed")
-        if (
-            rows == 1
-            and self.stream.location.name.lower().endswith(".json")
-            and all(len(steps) > 1 for steps in kinds)
-        ):
+        is_one_document = self.stream.location.name.lower().endswith(".json") and leaves.rows == 1
+        if is_one_document and all(len(steps) > 1 for steps in leaves.types):
             raise Error(
-                "it is one object around all the data; write an array of objects, or one object per line"
+                "it is one object around all the data; "
+                "write an array of objects, or one object per line"
             )
-        as_text = dict(zip(texts, cells.branches_of(texts.values()), strict=True))
-        deeper = {steps[:end] for steps in kinds for end in range(len(steps))}
-        schema: Schema = {}
-        for steps, kind in kinds.items():
-            if kind == "null" and steps in deeper:
-                continue
-            name = ".".join(step for step in steps if step is not None)
-            stated = _stated(kind)
-            branch = as_text.get(steps) or Branch(
-                stated.replace("double", "float64"), untyped=kind == "null"
-            )
-            hint = json.dumps([steps, stated, branch.hint])
-            clash = Branch(
-                problem="is a list, an object or a value in different events", doubtful=True
-            )
-            schema[name] = (
-                clash
-                if name in schema or steps in deeper
-                else replace(branch, depth=steps.count(None), hint=hint)
-            )
-        return schema
+        return leaves.schema()
 
     def convert(self, table: Any, branches: Mapping[str, Branch]) -> Chunk:
         chunk = {}
         for name, branch in branches.items():
-            steps, kind, hint = json.loads(branch.hint)
-            convert = (
-                functools.partial(cells.converted, branch=replace(branch, hint=hint))
-                if kind == "string"
-                else None
-            )
-            keys = tuple(step for step in steps if step is not None)
-            chunk[name] = arrow.to_jagged(table[keys[0]], keys[1:], branch, convert)
+            hint = _JsonHint.of(branch)
+            conversion = None
+            if hint.leaf_type == "string":
+                cell_branch = replace(branch, hint=hint.cell_hint)
+                conversion = functools.partial(cells.converted, branch=cell_branch)
+            keys = json_types.keys_of(hint.steps)
+            chunk[name] = arrow.to_jagged(table[keys[0]], keys[1:], branch, conversion)
         return chunk
 
 
-def _stated(kind: str) -> str:
-    """The type to tell pyarrow. It guesses that some texts are times, and miscounts nulls that have no type."""
-    return "bool" if kind == "null" else "string" if kind.startswith("timestamp") else kind
+class _JsonLeaves:
+    """What the blocks seen so far say of each leaf."""
+
+    def __init__(self, decimal: str | None) -> None:
+        self.rows = 0
+        self.types: dict[Steps, str] = {}
+        self._decimal = decimal
+        self._texts: dict[Steps, Evidence] = {}
+        """A text may hold a number or a time, as a CSV cell does."""
+
+    def see(self, table: Any) -> None:
+        for steps, leaf_type in json_types.leaf_types(table).items():
+            if leaf_type == "bool" and not pc.count(json_types.leaf_values(table, steps)).as_py():
+                leaf_type = "null"  # it was only parsed as a bool
+            type_so_far = self.types.get(steps, "null")
+            self.types[steps] = json_types.common_type(steps, type_so_far, leaf_type)
+            if leaf_type == "string":
+                evidence = self._texts.setdefault(steps, Evidence(self._decimal))
+                evidence.see(json_types.leaf_values(table, steps), self.rows)
+        self.rows += len(table)
+
+    def schema(self) -> Schema:
+        text_branches = dict(zip(self._texts, branches_of(self._texts.values()), strict=True))
+        containers = self._containers()
+        schema: Schema = {}
+        for steps, leaf_type in self.types.items():
+            if leaf_type == "null" and steps in containers:
+                continue  # in some block, this list or object was always null or empty
+            name = ".".join(json_types.keys_of(steps))
+            if name in schema or steps in containers:
+                schema[name] = _CHANGES_SHAPE
+            else:
+                schema[name] = _branch(steps, leaf_type, text_branches.get(steps))
+        return schema
+
+    def _containers(self) -> set[Steps]:
+        """The way to each list and object that has a leaf inside."""
+        containers = set()
+        for steps in self.types:
+            for length in range(len(steps)):
+                containers.add(steps[:length])
+        return containers
 
 
-def _common(steps: Steps, first: str, second: str) -> str:
-    if first in _WIDER and second in _WIDER:
-        return max(first, second, key=_WIDER.index)
-    if first != second and "null" not in (first, second):
+def _branch(steps: Steps, leaf_type: str, from_text: Branch | None) -> Branch:
+    """`from_text` is what the leaf's texts hold, if it has any."""
+    stated_type = json_types.type_to_state(leaf_type)
+    branch = from_text
+    if branch is None:
+        dtype = stated_type.replace("double", "float64")
+        branch = Branch(dtype, untyped=leaf_type == "null")
+    hint = _JsonHint(steps, stated_type, branch.hint)
+    return replace(branch, depth=steps.count(INTO_LIST), hint=json.dumps(hint))
+
+
+def _without_byte_order_mark(data: bytes) -> bytes:
+    """Spaces take its place, so that positions stay the file's."""
+    return data.replace(_BYTE_ORDER_MARK, b" " * len(_BYTE_ORDER_MARK), 1)
+
+
+def _writable(data: bytes) -> Array:
+    return np.frombuffer(data, np.uint8).copy()
+
+
+def _text_of(block: TextBlock) -> Array:
+    if block.first_byte == 0:
+        return _writable(_without_byte_order_mark(block.data))
+    return _writable(block.data)
+
+
+def _check_records(records: JsonRecords, lines: Array, block: TextBlock, offset: int) -> None:
+    """Refuses anything but whole events in `lines`, which start at `offset` in the block."""
+    if records.first_stray >= 0:
+        stray = offset + records.first_stray
+        shown = block.data[stray : stray + _SHOWN_BYTES].decode(errors="replace")
         raise Error(
-            f"{'.'.join(filter(None, steps))} is a {first} in some events and a {second} in others"
+            "expected an object, {...}, for each event, "
+            f"but byte {block.first_byte + stray:,} starts {shown!r}"
         )
-    return second if first == "null" else first
-
-
-def _leaves(kind: Any, steps: Steps = ()) -> Iterator[tuple[Steps, str]]:
-    if pa.types.is_struct(kind):
-        for field in kind:
-            yield from _leaves(field.type, (*steps, field.name))
-    elif pa.types.is_list(kind):
-        yield from _leaves(kind.value_type, (*steps, None))
-    else:
-        yield steps, str(kind)
-
-
-def _leaf(table: Any, steps: Steps) -> Any:
-    values = table[steps[0]].combine_chunks()
-    for step in steps[1:]:
-        values = values.flatten() if step is None else pc.struct_field(values, [step])
-    return values
-
-
-def _type(kinds: Mapping[Steps, str]) -> Any:
-    """The inverse of `_leaves`."""
-    if () in kinds:
-        return pa.type_for_alias(kinds[()])
-    below: dict[str | None, dict[Steps, str]] = {}
-    for steps, kind in kinds.items():
-        below.setdefault(steps[0], {})[steps[1:]] = kind
-    return (
-        pa.list_(_type(below[None]))
-        if None in below
-        else pa.struct({key: _type(own) for key, own in below.items()})
-    )
-
-
-def _parsed(data: Array, kinds: Mapping[Steps, str], others: str) -> Any:
-    schema = pa.schema(list(_type(kinds))) if kinds else None
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
-    parsing = pyarrow.json.ParseOptions(
-        explicit_schema=schema, newlines_in_values=True, unexpected_field_behavior=others
-    )
-    try:
-        return pyarrow.json.read_json(pa.BufferReader(pa.py_buffer(data)), reading, parsing)
-    except pa.ArrowInvalid as error:
-        raise Error(str(error)) from None
-
-
-def _inferred(data: Array) -> Any:
-    """Where pyarrow's first reading is wrong, this reads again and tells it the types.
-
-    It takes some texts for times and a whole number above 2**63 for a float, and loses nulls at the start of a list.
-    """
-    table = _parsed(data, {}, "infer")
-    kinds = dict(_leaves(pa.struct(list(table.schema))))
-    nulls_in_lists = _NULL_FIRST.search(data.data)
-    stated = {
-        steps: _stated(kind)
-        for steps, kind in kinds.items()
-        if kind.startswith("timestamp") or (nulls_in_lists and None in steps)
-    }
-    table = _parsed(data, stated, "infer") if stated else table
-    for steps, kind in kinds.items():
-        if kind == "double" and 2.0**63 <= (pc.max(_leaf(table, steps)).as_py() or 0) <= 2.0**64:
-            try:
-                table = _parsed(data, stated | {steps: "uint64"}, "infer")
-            except Error:
-                continue  # it has fractions or negative numbers too
-            stated[steps] = "uint64"
-    return table
-
-
-@kernel
-def _as_lines(data: Array) -> tuple[int, int, int, int]:
-    """Blanks out the brackets and commas between top-level objects, which leaves what JSON Lines would be.
-
-    Returns where the last whole object ends, the first byte that belongs to none (or -1), the lists
-    that were opened and not closed, and the number of objects.
-    """
-    depth = end = opened = records = 0
-    stray, in_text, escaped = -1, False, False
-    for at in range(len(data)):
-        byte = data[at]
-        if in_text:
-            in_text, escaped = escaped or byte != _QUOTE, byte == _BACKSLASH and not escaped
-        elif byte == _OPEN_OBJECT:
-            depth += 1
-        elif depth:
-            in_text = byte == _QUOTE
-            if byte == _CLOSE_OBJECT:
-                depth -= 1
-                if not depth:
-                    end, records = at + 1, records + 1
-        elif byte <= _SPACE or byte in (_OPEN_LIST, _CLOSE_LIST, _COMMA):
-            opened += int(byte == _OPEN_LIST) - int(byte == _CLOSE_LIST)
-            data[at] = _NEWLINE
-        elif stray < 0:
-            stray = at
-    return end, stray, opened, records
+    if lines[records.end :].tobytes().strip():
+        end = block.first_byte + offset + records.end
+        raise Error(f"truncated: the object after byte {end:,} is not closed")
 
 
 TABLE = JsonTable

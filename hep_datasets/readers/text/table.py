@@ -8,8 +8,9 @@ import codecs
 import contextlib
 import gzip
 import io
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import IO, Any, cast
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
@@ -18,6 +19,33 @@ from hep_datasets.schema.branches import Branch, Schema
 
 BLOCK_CHARACTERS = 4_000_000
 _LONGEST_RECORD = 64_000_000
+_BUFFER_BYTES = 2**20
+_GZIP_MARK = b"\x1f\x8b"
+_BYTES_SEARCHED_FOR_NUL = 200
+
+
+@dataclass(frozen=True)
+class TextBlock:
+    """Whole records, as UTF-8."""
+
+    data: bytes
+    first_byte: int
+    """Where it starts in the file's text, as UTF-8."""
+
+
+@dataclass
+class _BlockIndex:
+    """What has gone by while a file is described."""
+
+    entries: int = 0
+    nbytes: int = 0
+    first_byte_of_entry: dict[int, int] = field(default_factory=dict)
+    """For each entry with which a block starts."""
+
+    def add(self, block: TextBlock, entries: int) -> None:
+        self.first_byte_of_entry.setdefault(self.entries, block.first_byte)
+        self.entries += entries
+        self.nbytes += len(block.data)
 
 
 class TextTable(Table):
@@ -26,32 +54,74 @@ class TextTable(Table):
         """How many bytes at the start of `data` are whole records."""
 
     @abc.abstractmethod
-    def parse(self, block: bytes, at: int, branches: Mapping[str, Branch] | None) -> Any:
-        """An Arrow table of the block that starts at byte `at`. `branches` is None while the file is described."""
+    def parse_all(self, block: TextBlock) -> Any:
+        """An Arrow table with all of a block's columns, to describe the file."""
 
     @abc.abstractmethod
-    def survey(self, tables: Iterator[Any]) -> Schema: ...
+    def find_schema(self, tables: Iterable[Any]) -> Schema:
+        """What the file holds, given `parse_all` of each of its blocks."""
 
     @abc.abstractmethod
-    def convert(self, table: Any, branches: Mapping[str, Branch]) -> Chunk: ...
+    def parse_branches(self, block: TextBlock, branches: Mapping[str, Branch]) -> Iterator[Any]:
+        """A block's rows with at least these branches, as Arrow tables of a chunk or less."""
 
-    @property
-    def _gzipped(self) -> bool:
-        return self.stream.ranges([(0, 2)]) == [b"\x1f\x8b"]
+    @abc.abstractmethod
+    def convert(self, table: Any, branches: Mapping[str, Branch]) -> Chunk:
+        """The branches of a table from `parse_branches`."""
+
+    def describe(self) -> Description:
+        index = _BlockIndex()
+        with contextlib.closing(self._blocks(first_byte=0)) as blocks:
+            schema = self.find_schema(self._parse_and_index(blocks, index))
+        seeks = []
+        if self._is_seekable():
+            seeks = list(index.first_byte_of_entry.items())
+        block_starts = {entry for entry, _ in seeks}
+        clusters = sorted(block_starts | {0, index.entries})
+        branch_bytes = index.nbytes // max(1, len(schema))
+        return Description(schema, [branch_bytes] * len(schema), clusters, seeks=seeks)
+
+    def _parse_and_index(self, blocks: Iterable[TextBlock], index: _BlockIndex) -> Iterator[Any]:
+        for block in blocks:
+            table = self.parse_all(block)
+            index.add(block, len(table))
+            yield table
+
+    def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
+        earlier_seeks = [(entry, byte) for entry, byte in self.options.seeks if entry <= start]
+        position, first_byte = max(earlier_seeks, default=(0, 0))
+        with contextlib.closing(self._blocks(first_byte)) as blocks:
+            for block in blocks:
+                for table in self.parse_branches(block, branches):
+                    first_row = max(0, start - position)
+                    if first_row < len(table):
+                        yield self.convert(table[first_row : stop - position], branches)
+                    position += len(table)
+                    if position >= stop:
+                        return
+
+    def _is_gzipped(self) -> bool:
+        return self.stream.ranges([(0, len(_GZIP_MARK))]) == [_GZIP_MARK]
+
+    def _is_seekable(self) -> bool:
+        """Reading can start in the middle only if positions in the text are those in the file."""
+        return not self._is_gzipped() and codecs.lookup(self.options.encoding).name == "utf-8"
 
     @contextlib.contextmanager
-    def text(self, at: int = 0) -> Iterator[io.TextIOWrapper]:
-        """The file as text. A byte-order mark is still there, so that positions in it are the file's."""
-        encoding, gzipped = self.options.encoding, self._gzipped
+    def text(self, first_byte: int = 0) -> Iterator[io.TextIOWrapper]:
+        """The file as text. A byte-order mark is still there, so that positions are the file's."""
+        encoding = self.options.encoding
+        is_gzipped = self._is_gzipped()
         try:
             codecs.lookup(encoding)
         except LookupError:
             raise Error(f"csv.encoding: there is no encoding {encoding!r}") from None
-        self.stream.seek(at)
-        buffered = io.BufferedReader(self.stream, 1 << 20)
-        text = io.TextIOWrapper(
-            gzip.GzipFile(fileobj=buffered) if gzipped else buffered, encoding, newline=""
-        )
+        self.stream.seek(first_byte)
+        buffered = io.BufferedReader(self.stream, _BUFFER_BYTES)
+        binary: IO[bytes] = buffered
+        if is_gzipped:
+            binary = cast("IO[bytes]", gzip.GzipFile(fileobj=buffered))
+        text = io.TextIOWrapper(binary, encoding, newline="")
         try:
             yield text
         except UnicodeError as error:
@@ -59,57 +129,31 @@ class TextTable(Table):
                 f"it is not {encoding} text ({error}); name its encoding in csv.encoding"
             ) from None
         finally:
+            # Otherwise they would close the stream.
             text.detach()
             buffered.detach()
 
-    def _blocks(self, at: int) -> Iterator[tuple[int, bytes]]:
-        with self.text(at) as text:
-            held = b""
-            while more := text.read(BLOCK_CHARACTERS):
-                held += more.encode()
-                if b"\0" in held[:200]:
+    def _blocks(self, first_byte: int) -> Generator[TextBlock, None, None]:
+        with self.text(first_byte) as text:
+            pending = b""
+            while True:
+                characters = text.read(BLOCK_CHARACTERS)
+                if not characters:
+                    break
+                pending += characters.encode()
+                if b"\0" in pending[:_BYTES_SEARCHED_FOR_NUL]:
                     raise Error(
                         "it has NUL bytes, as UTF-16 does; name its encoding in csv.encoding"
                     )
-                if size := self.whole_records(held):
-                    yield at, held[:size]
-                    at, held = at + size, held[size:]
-                elif len(held) > _LONGEST_RECORD:
+                size = self.whole_records(pending)
+                if size:
+                    yield TextBlock(pending[:size], first_byte)
+                    first_byte += size
+                    pending = pending[size:]
+                elif len(pending) > _LONGEST_RECORD:
                     raise Error(
-                        f"the record at byte {at:,} runs past {_LONGEST_RECORD:,} bytes; is a quote left open?"
+                        f"the record at byte {first_byte:,} runs past {_LONGEST_RECORD:,} bytes; "
+                        "is a quote left open?"
                     )
-            if held:
-                yield at, held
-
-    def describe(self) -> Description:
-        seeks: dict[int, int] = {}
-        entries = nbytes = 0
-
-        def tables() -> Iterator[Any]:
-            nonlocal entries, nbytes
-            for at, block in self._blocks(0):
-                seeks.setdefault(entries, at)
-                yield (table := self.parse(block, at, None))
-                entries, nbytes = entries + len(table), nbytes + len(block)
-
-        with contextlib.closing(tables()) as parsed:  # type: ignore[type-var]
-            schema = self.survey(parsed)
-        # Reading can start in the middle only where positions in the text are positions in the file.
-        seekable = not self._gzipped and codecs.lookup(self.options.encoding).name == "utf-8"
-        starts = list(seeks.items()) if seekable else []
-        clusters = sorted({0, entries, *(entry for entry, _ in starts)})
-        return Description(
-            schema, [nbytes // max(1, len(schema))] * len(schema), clusters, seeks=starts
-        )
-
-    def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
-        position, first_byte = max(
-            (seek for seek in self.options.seeks if seek[0] <= start), default=(0, 0)
-        )
-        with contextlib.closing(self._blocks(first_byte)) as blocks:  # type: ignore[type-var]
-            for at, block in blocks:
-                table = self.parse(block, at, branches)
-                if (first := max(0, start - position)) < len(table):
-                    yield self.convert(table[first : stop - position], branches)
-                if (position := position + len(table)) >= stop:
-                    return
+            if pending:
+                yield TextBlock(pending, first_byte)

@@ -1,0 +1,171 @@
+"""Telling what a column of text cells holds, from all of its cells."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hep_datasets.readers.text.cells import TIME_HINT, as_numbers, as_times, cleaned, is_number
+from hep_datasets.schema.branches import TEXT, Branch
+
+_DECIMAL_MARKS = ".,"
+_WHOLE_TYPES = ("int64", "uint64")
+_LOOKS_NUMERIC = (
+    r"^[-+(\p{Sc}\s\x{a0}]*"  # a sign, a bracket or a currency
+    r"[.,]?\d[\d.,'_\s\x{a0}\x{202f}]*"  # digits, divided in any way
+    r"([eEdD][-+]?\d+)?"  # an exponent, also as Fortran writes it
+    r"([-)%\p{Sc}\s\x{a0}]*|\s\pL{1,4})$"  # a sign, a bracket, a currency or a unit
+)
+_DOUBTFUL_SHARE = 0.2
+"""If this share of a column's cells look numeric, the others are mistakes and it is not text."""
+_FIRST_CELLS = 16
+_SHOWN_CHARACTERS = 40
+
+
+class _OddCell(NamedTuple):
+    row: int
+    text: str
+
+
+class Evidence:
+    """What every cell of one column, seen so far, can be read as.
+
+    Args:
+        decimal: The decimal mark, if the recipe states it.
+    """
+
+    def __init__(self, decimal: str | None) -> None:
+        self.whole_types = {mark: list(_WHOLE_TYPES) for mark in decimal or _DECIMAL_MARKS}
+        """For each decimal mark with which all cells are numbers, the integer types they fit."""
+        self._are_booleans = True
+        self._are_times = True
+        self._cell_count = 0
+        self._numeric_count = 0
+        self._ambiguous_cell: str | None = None
+        """The first with a point or a comma that could mark decimals or thousands."""
+        self._odd_cell: _OddCell | None = None
+        """The one that showed that not all are numbers."""
+
+    @property
+    def _either_mark_fits(self) -> bool:
+        return len(self.whole_types) > 1
+
+    def see(self, raw_cells: Any, first_row: int) -> None:
+        """Takes in the column's next cells."""
+        column = cleaned(raw_cells)
+        cells = column.drop_null()
+        if not len(cells):
+            return
+        self._cell_count += len(cells)
+        earlier_marks = list(self.whole_types)
+        self._try_as_numbers(cells)
+        if self.whole_types:
+            self._numeric_count += len(cells)
+            self._are_booleans = False
+            self._are_times = False
+            return
+
+        self._numeric_count += pc.sum(pc.match_substring_regex(cells, _LOOKS_NUMERIC)).as_py()
+        self._are_booleans = self._are_booleans and _are_booleans(cells)
+        self._are_times = self._are_times and _all_convert(as_times, cells)
+        if earlier_marks:
+            row = max(_first_non_number(column, mark) for mark in earlier_marks)
+            self._odd_cell = _OddCell(first_row + row, column[row].as_py())
+
+    def _try_as_numbers(self, cells: Any) -> None:
+        """Drops the decimal marks and the integer types that these cells rule out."""
+        for mark, dtypes in list(self.whole_types.items()):
+            if _are_numbers(cells, mark):
+                fitting = [
+                    dtype for dtype in dtypes if _all_convert(as_numbers, cells, mark, dtype)
+                ]
+                self.whole_types[mark] = fitting
+            else:
+                del self.whole_types[mark]
+        if self._either_mark_fits and not self._ambiguous_cell:
+            with_a_mark = cells.filter(pc.match_substring_regex(cells, "[.,]"))
+            if len(with_a_mark):
+                self._ambiguous_cell = with_a_mark[0].as_py()
+
+    def branch(self, file_decimal: str | None) -> Branch:
+        """`file_decimal` is the mark that the file's other columns use, if they settle it."""
+        if not self._cell_count:
+            return Branch("bool", untyped=True)
+        if self.whole_types:
+            return self._numeric_branch(file_decimal)
+        if self._are_booleans:
+            return Branch("bool")
+        if self._are_times:
+            return Branch("float64", hint=TIME_HINT)
+        if self._odd_cell and self._numeric_count >= _DOUBTFUL_SHARE * self._cell_count:
+            return Branch(problem=_nearly_numeric(self._odd_cell), doubtful=True)
+        return Branch(TEXT)
+
+    def _numeric_branch(self, file_decimal: str | None) -> Branch:
+        mark = next(iter(self.whole_types))  # the point, if both fit
+        if self._either_mark_fits and self._ambiguous_cell:
+            if file_decimal:
+                mark = file_decimal
+            elif "," in self._ambiguous_cell:
+                problem = (
+                    f"has {self._ambiguous_cell!r}, whose comma may mark decimals or thousands; "
+                    "say which with csv.decimal"
+                )
+                return Branch(problem=problem, doubtful=True)
+        if self.whole_types[mark]:
+            return Branch(self.whole_types[mark][0], hint=mark)
+        return Branch("float64", hint=mark)
+
+
+def branches_of(columns: Iterable[Evidence]) -> list[Branch]:
+    """What each column of a file holds. Those that only one decimal mark fits settle the rest."""
+    columns = list(columns)
+    sure_marks: set[str] = set()
+    for column in columns:
+        if len(column.whole_types) == 1:
+            sure_marks.update(column.whole_types)
+    file_decimal = None
+    if len(sure_marks) == 1:
+        file_decimal = sure_marks.pop()
+    return [column.branch(file_decimal) for column in columns]
+
+
+def _converts(convert: Callable[..., Any], *arguments: Any) -> bool:
+    try:
+        convert(*arguments)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _all_convert(convert: Callable[..., Any], cells: Any, *arguments: Any) -> bool:
+    # Arrow takes long to fail on a whole block, so the first cells go ahead of it.
+    if not _converts(convert, cells[:_FIRST_CELLS], *arguments):
+        return False
+    return _converts(convert, cells, *arguments)
+
+
+def _are_numbers(cells: Any, decimal: str) -> bool:
+    if decimal == "." and _converts(cells.cast, "float64"):  # much quicker than the pattern
+        return True
+    return bool(pc.all(is_number(cells, decimal)).as_py())
+
+
+def _are_booleans(cells: Any) -> bool:
+    is_boolean = pc.is_in(pc.utf8_lower(cells), pa.array(["true", "false"]))
+    return bool(pc.all(is_boolean).as_py())
+
+
+def _first_non_number(cells: Any, decimal: str) -> int:
+    return int(pc.index(is_number(cells, decimal), False).as_py())
+
+
+def _nearly_numeric(cell: _OddCell) -> str:
+    problem = (
+        f"looks numeric, but data row {cell.row + 1:,} has {cell.text[:_SHOWN_CHARACTERS]!r}; "
+        "correct it, set csv.decimal, or exclude the column"
+    )
+    if cell.row == 0:
+        problem += ". If the header is that row, start the title above it with #"
+    return problem
