@@ -16,7 +16,7 @@ import cloudpickle
 
 from hep_datasets.basics.errors import Error, reading
 
-Function = Callable[[dict[str, Any]], Any]
+PreprocessingFunction = Callable[[dict[str, Any]], Any]
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Preprocessor:
     """Pickled for the way to the workers. It is never stored."""
 
     @classmethod
-    def of(cls, preproc: Function | str | os.PathLike[str]) -> "Preprocessor":
+    def of(cls, preproc: PreprocessingFunction | str | os.PathLike[str]) -> "Preprocessor":
         """From a function, or from a file that defines `preprocessing(record)`."""
         if isinstance(preproc, str | os.PathLike):
             pickled, source = _pickle_from_file(preproc)
@@ -38,9 +38,9 @@ class Preprocessor:
             raise Error(f"preproc must be a function or a file's path, not {preproc!r}")
         return cls(hashlib.sha256(pickled + source).hexdigest(), pickled)
 
-    def load(self) -> Function:
+    def load(self) -> PreprocessingFunction:
         """The function itself."""
-        function: Function = cloudpickle.loads(self.function)
+        function: PreprocessingFunction = cloudpickle.loads(self.function)
         return function
 
 
@@ -57,7 +57,7 @@ def _pickle_from_file(path: str | os.PathLike[str]) -> tuple[bytes, bytes]:
         return cloudpickle.dumps(function), source
 
 
-def _pickle_function(function: Function) -> tuple[bytes, bytes]:
+def _pickle_function(function: PreprocessingFunction) -> tuple[bytes, bytes]:
     """The function, pickled, and the text of its module if it has one."""
     with reading("preproc", "it cannot be sent to the workers"):
         pickled = cloudpickle.dumps(function)
