@@ -20,7 +20,8 @@ if TYPE_CHECKING:
         TfRecordAdapter,
     )
     from tfds_adapters.bridge.convert import convert
-    from tfds_adapters.bridge.patch import register, shard_naming
+    from tfds_adapters.bridge.patch import shard_naming
+    from tfds_adapters.bridge.registration import register
 
 __version__ = "0.2.0"
 """Of both packages. `pyproject.toml` reads it from here."""
@@ -47,7 +48,7 @@ _MODULE_OF_NAME = {
     "RootAdapter": "tfds_adapters.bridge.adapters",
     "TfRecordAdapter": "tfds_adapters.bridge.adapters",
     "convert": "tfds_adapters.bridge.convert",
-    "register": "tfds_adapters.bridge.patch",
+    "register": "tfds_adapters.bridge.registration",
     "shard_naming": "tfds_adapters.bridge.patch",
 }
 
@@ -64,7 +65,7 @@ def __dir__() -> list[str]:
 
 
 def _add_formats(tfds: object) -> None:
-    importlib.import_module("tfds_adapters.bridge")
+    importlib.import_module("tfds_adapters.bridge.start_up")
 
 
 # Deferred, because build workers and `--help` need this package and must not pay for TFDS.

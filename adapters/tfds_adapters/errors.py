@@ -4,10 +4,26 @@ import contextlib
 import difflib
 from collections.abc import Iterable, Iterator
 
+_LONGEST_DETAIL = 300
+
 
 # No __str__ of its own: TFDS would re-raise such an exception as RuntimeError.
 class Error(Exception):
-    """Anything a user can cause. The message names the file and the cause."""
+    """Anything a user can cause. The message names the file and the cause.
+
+    `hep_datasets.Error` and `tfds_adapters.Error` are this one class.
+
+    Args:
+        *args: The message, as for any exception.
+
+    Example:
+        >>> import tfds_adapters
+        >>> try:
+        ...     tfds_adapters.convert("my_dataset", "parqet", "copy")
+        ... except tfds_adapters.Error as error:
+        ...     print(error)
+        no format 'parqet'; there are ... Did you mean 'parquet'?
+    """
 
 
 @contextlib.contextmanager
@@ -31,12 +47,15 @@ def reading(path: object, problem: str = "damaged or truncated") -> Iterator[Non
         except Exception as error:
             if isinstance(error, OSError) and error.strerror:
                 raise Error(error.strerror) from error
-            detail = " ".join(str(error).split())[:300]
+            one_line = " ".join(str(error).split())
+            detail = one_line[:_LONGEST_DETAIL]
             raise Error(f"{problem} ({type(error).__name__}: {detail})") from error
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The sentence " Did you mean 'x'?", or nothing if no known word is close."""
-    by_lower = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(word.lower(), by_lower, n=1)
-    return f" Did you mean {by_lower[close[0]]!r}?" if close else ""
+    by_lower_case = {name.lower(): name for name in known}
+    closest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
+    if not closest:
+        return ""
+    return f" Did you mean {by_lower_case[closest[0]]!r}?"

@@ -1,4 +1,4 @@
-"""One suite for every format and naming, on a dataset with variable-length, text and image features."""
+"""One suite for every format and naming, on variable-length, text and image features."""
 
 import os
 import pickle
@@ -30,14 +30,15 @@ def builder(request, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def stock(tmp_path_factory):
-    """The same dataset as stock TFDS writes it, in a process without this package, and its stored order."""
+    """The same dataset as stock TFDS writes it without this package, and its stored order."""
     folder = tmp_path_factory.mktemp("stock")
     code = """
 import sys, plain_builder
 for name in ("tfrecord", "parquet", "array_record"):
     builder = plain_builder.prepared(f"{sys.argv[1]}/{name}", name)
 assert "tfds_adapters" not in sys.modules
-print([[example["index"] for example in builder.as_data_source(split)] for split in ("train", "test")])
+sources = [builder.as_data_source(split) for split in ("train", "test")]
+print([[example["index"] for example in source] for source in sources])
 """
     order = eval(python(code, folder, cwd=PROJECT / "tests").splitlines()[-1])
     return folder, dict(zip(("train", "test"), order, strict=True))

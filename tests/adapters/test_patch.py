@@ -3,7 +3,7 @@
 import inspect
 
 import pytest
-from tensorflow_datasets.core import dataset_builder, file_adapters, reader
+from tensorflow_datasets.core import dataset_builder, dataset_info, file_adapters, reader
 
 import tfds_adapters
 from support import PROJECT, python, toy_events, write_root
@@ -23,6 +23,8 @@ SIGNATURES = {
         "instruction do_skip do_take file_format add_tfds_id override_buffer_size",
     ),
     "convert_path_to_file_format": (file_adapters, "path file_format"),
+    "read_from_json": (dataset_info, "path"),
+    "write_dataset_info_proto": (dataset_info, "dataset_info_proto dataset_info_dir"),
 }
 
 
@@ -41,16 +43,19 @@ def test_private_parts_are_where_the_patch_expects_them(name):
         "import tensorflow_datasets, hep_datasets",
         "import hep_datasets.builder",
         "import tfds_adapters.bridge.patch, hep_datasets",
+        "import tfds_adapters.bridge.adapters, hep_datasets.tfds_metadata",
     ],
 )
 def test_any_order_of_imports(first):
     code = f"{first}; import sys, tensorflow_datasets as tfds; "
-    code += "print(tfds.core.FileFormat('avro').name, tfds.builder_cls('hep_events').name, 'tensorflow' in sys.modules)"
+    code += "print(tfds.core.FileFormat('avro').name, tfds.builder_cls('hep_events').name, "
+    code += "'tensorflow' in sys.modules)"
     assert python(code).split() == ["AVRO", "hep_events", "False"]
 
 
 def test_workers_and_help_load_no_tfds():
-    code = "import sys, hep_datasets.cli; light = 'numpy' in sys.modules; import hep_datasets.datasets.making; "
+    code = "import sys, hep_datasets.cli; light = 'numpy' in sys.modules; "
+    code += "import hep_datasets.datasets.making; "
     assert (
         python(
             code + "print(light, [name for name in sys.modules if name.startswith('tensorflow')])"
@@ -74,7 +79,8 @@ class Hex(tfds.core.file_adapters.FileAdapter):
     @classmethod
     def write_examples(cls, path, iterator):
         import base64
-        Path(path).write_bytes(b"".join(base64.urlsafe_b64encode(record) + b"\\n" for _, record in iterator))
+        lines = [base64.urlsafe_b64encode(record) + b"\\n" for _, record in iterator]
+        Path(path).write_bytes(b"".join(lines))
 
     @classmethod
     def make_tf_data(cls, filename, buffer_size=None):
@@ -83,7 +89,8 @@ class Hex(tfds.core.file_adapters.FileAdapter):
 plain = plain_builder.prepared("plain", "b64")
 assert sorted(int(x["index"]) for x in plain.as_dataset("train")) == list(range(101))
 assert sorted(x["index"] for x in plain.as_data_source("train")) == list(range(101))
-events = tfds.data_source("hep_events", split="train", builder_kwargs={"files": "a.root", "file_format": "b64"})
+arguments = {"files": "a.root", "file_format": "b64"}
+events = tfds.data_source("hep_events", split="train", builder_kwargs=arguments)
 print(sorted(int(x["ids"]["event"]) for x in events))
 """
     assert python(code, PROJECT / "tests").splitlines()[-1] == str(list(range(30)))

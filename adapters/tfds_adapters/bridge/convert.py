@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import renamed, shard_name, template
 from tfds_adapters.formats.shard import Shard
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.reading import manifest
+from tfds_adapters.native.disk import flush_to_disk
+from tfds_adapters.reading import integrity, manifest
 from tfds_adapters.reading.split import Span, Split
 
 
@@ -28,84 +30,174 @@ def convert(
     out: str | os.PathLike[str],
     naming: str | None = None,
 ) -> Path:
-    """Writes the dataset in `directory` to the new folder `out`, which appears whole or not at all.
+    """Writes any TFDS dataset to a new folder in another format.
 
-    Shards, order and metadata are kept, and the source is only read.
+    The shards, their order and the metadata are kept, and the source is only read. The new folder
+    appears whole or not at all. A damaged source is refused.
+
+    Args:
+        directory: The dataset's folder, the one with dataset_info.json.
+        file_format: "tfrecord", "riegeli", "array_record", "parquet", "root", "avro", or a format
+            added with `register`.
+        out: A new or empty folder, outside `directory`.
+        naming: "infix" or "suffix" shard names. By default, the format's usual ones.
+
+    Returns:
+        The absolute path of `out`.
+
+    Example:
+        >>> import tensorflow_datasets as tfds
+        >>> import hep_datasets, tfds_adapters
+        >>> builder = tfds.builder("hep_events", files="toy://signal.root")
+        >>> builder.download_and_prepare()
+        >>> folder = tfds_adapters.convert(builder.data_dir, "parquet", "as_parquet")
+        >>> tfds.builder_from_directory(folder).info.splits["train"].filenames
+        ['hep_events-train-00000-of-00001.parquet']
     """
-    source, target = Path(directory).expanduser().resolve(), Path(out).expanduser().resolve()
+    source = Path(directory).expanduser().resolve()
+    target = Path(out).expanduser().resolve()
     kind = shard_class(file_format)
     style = naming or kind.naming
-    template(style)
-    if not (source / "dataset_info.json").is_file():
+    template(style)  # refuses an unknown style
+    _check_folders(source, target)
+    # The copy gets new checksums, which must not vouch for old damage.
+    integrity.check_metadata(source, thorough=True)
+    with reading(source, "its metadata is damaged"):
+        info = dataset_info.read_proto_from_builder_dir(source)
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="incomplete.", dir=target.parent) as scratch:
+        staged = Path(scratch, "dataset")
+        staged.mkdir()
+        _Conversion(source, info, manifest.manifest_in(source), staged, kind, style).run()
+        flush_to_disk(staged)
+        staged.replace(target)
+    return target
+
+
+def _check_folders(source: Path, target: Path) -> None:
+    if not (source / manifest.INFO_FILE).is_file():
         raise Error(f"{source}: not a TFDS dataset: it has no dataset_info.json")
     if target.is_relative_to(source):
         raise Error(f"{target}: the output must lie outside the dataset it is made from")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise Error(f"{target}: already exists; choose a new or empty folder")
-    with reading(source, "its metadata is damaged"):
-        proto = dataset_info.read_proto_from_builder_dir(source)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="incomplete.", dir=target.parent) as scratch:
-        staged = Path(scratch, "dataset")
-        staged.mkdir()
-        _copy(source, proto, staged, kind, style)
-        staged.replace(target)
-    return target
 
 
-def _copy(source: Path, proto: Any, target: Path, kind: type[Shard], style: str) -> None:
-    stored = manifest.manifest_in(source)
-    layout = stored.columns if stored else None
-    old = shard_class(proto.file_format or "tfrecord")
-    splits = dataset_info.get_split_dict_from_proto(proto, source, old.name)
-    checksums, old_shards = {}, set()
-    with tqdm(
-        total=splits.total_num_examples, desc=f"Writing {kind.name}", unit=" examples", disable=None
-    ) as progress:
-        for split in splits.values():
-            for index, (path, length) in enumerate(
-                zip(split.filepaths, split.shard_lengths, strict=True)
-            ):
-                name = shard_name(proto.name, split.name, kind.name, style, index, split.num_shards)
-                with reading(path):
-                    if stored and manifest.checksum(path) != stored.checksums.get(path.name):
-                        raise Error("damaged: its checksum is not the stored one")
-                rows = Split(old, [Span(os.fspath(path), 0, length, length)], layout)
-                _copy_shard(rows, str(target / name), kind, layout, progress)
-                old_shards.add(path.name)
-                if layout:
-                    checksums[name] = manifest.checksum(target / name)
+@dataclass(frozen=True)
+class _Conversion:
+    source: Path
+    info: Any
+    """The source's dataset_info.json, as TFDS's protocol buffer."""
+    source_manifest: manifest.Manifest | None
+    """None for a dataset that was not written by columns."""
+    target: Path
+    new_kind: type[Shard]
+    new_naming: str
 
-    for path in source.iterdir():
-        # Shards of every format stay behind, and so do Riegeli's lists of positions in them.
-        name = path.name.removesuffix("_index.json")
-        if name in old_shards or (
-            name.startswith(f"{proto.name}-") and renamed(name, kind.name, style)
-        ):
-            continue
-        (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target / path.name)
-    proto.file_format = tfds.core.FileFormat(kind.name).value
-    del proto.alternative_file_formats[:]
-    for split in proto.splits:
-        split.filepath_template = template(style)
-    dataset_info.write_dataset_info_proto(proto, target)
-    if layout:
-        manifest.write_manifest(target, layout, checksums)
+    @property
+    def old_kind(self) -> type[Shard]:
+        return shard_class(self.info.file_format or "tfrecord")
+
+    @property
+    def layout(self) -> Layout | None:
+        if not self.source_manifest:
+            return None
+        return self.source_manifest.columns
+
+    def run(self) -> None:
+        splits = dataset_info.get_split_dict_from_proto(self.info, self.source, self.old_kind.name)
+        old_shards: set[str] = set()
+        new_shards: list[str] = []
+        with tqdm(
+            total=splits.total_num_examples,
+            desc=f"Writing {self.new_kind.name}",
+            unit=" examples",
+            disable=None,
+        ) as progress:
+            for split in splits.values():
+                old_shards.update(split.filenames)
+                new_shards += self._copy_split(split, progress)
+        self._copy_other_files(old_shards)
+        self._write_info()
+        if self.layout:
+            checksums = {name: manifest.checksum(self.target / name) for name in new_shards}
+            manifest.write_manifest(self.target, self.layout, checksums)
+
+    def _copy_split(self, split: Any, progress: Any) -> list[str]:
+        """Returns the names of the new shards."""
+        names = []
+        shards = zip(split.filepaths, split.shard_lengths, strict=True)
+        for index, (path, length) in enumerate(shards):
+            self._check_shard(path)
+            name = shard_name(
+                dataset=self.info.name,
+                split=split.name,
+                file_format=self.new_kind.name,
+                naming=self.new_naming,
+                index=index,
+                count=split.num_shards,
+            )
+            rows = Split(self.old_kind, [Span(os.fspath(path), 0, length, length)], self.layout)
+            self._write_shard(rows, str(self.target / name), progress)
+            names.append(name)
+        return names
+
+    def _check_shard(self, path: Any) -> None:
+        if not self.source_manifest:
+            return
+        with reading(path):
+            if manifest.checksum(path) != self.source_manifest.checksums.get(path.name):
+                raise Error("damaged: its checksum is not the stored one")
+
+    def _write_shard(self, rows: Split, path: str, progress: Any) -> None:
+        layout = self.layout
+        if layout:
+            batches = (rows.columns(block, layout) for block in _blocks_of(rows, progress))
+            self.new_kind.write_columns(path, layout, batches)
+        else:
+            self.new_kind.write_records(path, _records_of(rows, progress))
+        with reading(path):
+            written = self.new_kind(path).length
+            if written != len(rows):
+                raise Error(f"{written} examples were written in place of {len(rows)}")
+
+    def _copy_other_files(self, old_shards: set[str]) -> None:
+        for path in self.source.iterdir():
+            if self._stays_behind(path.name, old_shards):
+                continue
+            if path.is_dir():
+                shutil.copytree(path, self.target / path.name)
+            else:
+                shutil.copyfile(path, self.target / path.name)
+
+    def _stays_behind(self, file_name: str, old_shards: set[str]) -> bool:
+        """True for shards of any format, Riegeli's lists of positions, and the manifest."""
+        name = file_name.removesuffix("_index.json")
+        if name in old_shards or file_name == manifest.FILE_NAME:
+            return True
+        has_shard_name = renamed(name, self.new_kind.name, self.new_naming) is not None
+        return has_shard_name and name.startswith(f"{self.info.name}-")
+
+    def _write_info(self) -> None:
+        new_info = type(self.info)()
+        new_info.CopyFrom(self.info)
+        new_info.file_format = tfds.core.FileFormat(self.new_kind.name).value
+        del new_info.alternative_file_formats[:]
+        for split in new_info.splits:
+            split.filepath_template = template(self.new_naming)
+        dataset_info.write_dataset_info_proto(new_info, self.target)
 
 
-def _copy_shard(
-    rows: Split, path: str, kind: type[Shard], layout: Layout | None, progress: Any
-) -> None:
-    def pieces() -> Iterator[Array]:
-        cuts = rows.block_firsts(0)
-        for index in range(len(cuts) - 1):
-            yield np.arange(cuts[index], cuts[index + 1])
-            progress.update(int(cuts[index + 1] - cuts[index]))
+def _blocks_of(rows: Split, progress: Any) -> Iterator[Array]:
+    """The row numbers of a split of one shard, in the pieces that decode together."""
+    firsts = rows.block_firsts(0)
+    for index in range(len(firsts) - 1):
+        block = np.arange(firsts[index], firsts[index + 1])
+        yield block
+        progress.update(len(block))
 
-    if layout:
-        kind.write_columns(path, layout, (rows.columns(piece, layout) for piece in pieces()))
-    else:
-        kind.write_records(path, (record for piece in pieces() for record in rows.records(piece)))
-    with reading(path):
-        if (written := kind(path).length) != len(rows):
-            raise Error(f"{written} examples were written in place of {len(rows)}")
+
+def _records_of(rows: Split, progress: Any) -> Iterator[bytes]:
+    for block in _blocks_of(rows, progress):
+        yield from rows.records(block)

@@ -1,8 +1,12 @@
-"""Random access and bulk writing for a third party's `FileAdapter`, built on the methods TFDS requires."""
+"""Random access and bulk writing for a third party's `FileAdapter`.
 
-from collections.abc import Iterable
+Both are built on the methods that TFDS requires of it.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import Any, ClassVar
 
+from tfds_adapters.bridge.patch import default_naming
 from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.formats.shard import BlockShard, Shard
@@ -19,17 +23,27 @@ class _ForeignShard(BlockShard):
 
     def decode(self, block: int, columns: Layout | None) -> Records:
         if hasattr(self.adapter, "read_records"):
-            return Records.of_list(list(self.adapter.read_records(self.path)))
-        return Records.of_list(list(self.adapter.make_tf_data(self.path).as_numpy_iterator()))
+            records = self.adapter.read_records(self.path)
+        else:
+            records = self.adapter.make_tf_data(self.path).as_numpy_iterator()
+        return Records.of_list(list(records))
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
-        cls.adapter.write_examples(
-            path, enumerate(record for block in blocks for record in block.to_list())
-        )
+        # TFDS wants a key with each record. Its position serves.
+        cls.adapter.write_examples(path, enumerate(_records_in(blocks)))
+
+
+def _records_in(blocks: Iterable[Records]) -> Iterator[bytes]:
+    for block in blocks:
+        yield from block.to_list()
 
 
 def shard_class_for(adapter: Any) -> type[Shard]:
-    naming = "infix" if adapter.SUFFIX_BEFORE_SHARD_SPEC else "suffix"
-    members = {"adapter": adapter, "name": adapter.FILE_SUFFIX, "naming": naming}
-    return type(f"{adapter.__name__}Shard", (_ForeignShard,), members)
+    """A new shard class that reads and writes through `adapter`."""
+    attributes = {
+        "adapter": adapter,
+        "name": adapter.FILE_SUFFIX,
+        "naming": default_naming(adapter),
+    }
+    return type(f"{adapter.__name__}Shard", (_ForeignShard,), attributes)

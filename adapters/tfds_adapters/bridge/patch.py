@@ -1,6 +1,10 @@
 """Every change to TFDS's private parts. `tests/adapters/test_patch.py` fails when those parts move.
 
-Imports wait until they are needed, because this runs in every program that imports TFDS after this package.
+Imports wait until they are needed, because this runs in every program that imports both TFDS and
+this package.
+
+Each replacement has the signature that `wrapt` asks for: TFDS's own function, the object that it
+is a method of (or None), and the arguments of the call.
 """
 
 import contextlib
@@ -11,107 +15,132 @@ from typing import Any
 
 import wrapt
 from etils import epath
-from tensorflow_datasets.core import dataset_builder, file_adapters, reader
+from tensorflow_datasets.core import dataset_builder, dataset_info, file_adapters, reader
 from tensorflow_datasets.core.utils import py_utils, tqdm_utils
 
-from tfds_adapters import formats
-from tfds_adapters.errors import Error
+from tfds_adapters.errors import reading
 from tfds_adapters.formats import naming
 
-_NAMING = contextvars.ContextVar[str | None]("naming", default=None)
+StockFunction = Callable[..., Any]
 
-
-def register(adapter: Any) -> Any:
-    """Adds a `FileAdapter` subclass as the format named by its `FILE_SUFFIX`. Works as a class decorator."""
-    from tfds_adapters.bridge import adapters, foreign
-
-    if not (isinstance(adapter, type) and issubclass(adapter, file_adapters.FileAdapter)):
-        raise Error(f"{adapter!r} is not a subclass of TFDS's FileAdapter")
-    name = getattr(adapter, "FILE_SUFFIX", None)
-    if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
-        raise Error(f"{adapter.__name__}.FILE_SUFFIX must be a lower-case word, not {name!r}")
-    if not issubclass(adapter, adapters.Adapter):
-        formats.REGISTERED[name] = foreign.shard_class_for(adapter)
-    elif name not in formats.BUILT_IN:
-        raise Error(
-            f"{adapter.__name__} renames a built-in format; derive it from TFDS's FileAdapter"
-        )
-    add_format(adapter)
-    return adapter
+_CHOSEN_NAMING = contextvars.ContextVar[str | None]("naming", default=None)
+_FORMAT_IN_SHARD_NAME = re.compile(r"\.(\w+)(?:-\d+-of-\d+)?$")
 
 
 @contextlib.contextmanager
 def shard_naming(style: str) -> Iterator[None]:
-    """Makes datasets that are prepared inside the `with` block use "infix" or "suffix" names."""
-    naming.template(style)
-    token = _NAMING.set(style)
+    """Chooses the shards' names for any TFDS dataset that is prepared inside the `with` block.
+
+    `hep_events` takes an argument `naming` instead.
+
+    Args:
+        style: "infix", as in `ds-train.avro-00000-of-00004`, or "suffix", as in
+            `ds-train-00000-of-00004.avro`.
+
+    Example:
+        >>> import numpy as np
+        >>> import tensorflow_datasets as tfds
+        >>> import tfds_adapters
+        >>> with tfds_adapters.shard_naming("infix"):
+        ...     builder = tfds.dataset_builders.store_as_tfds_dataset(
+        ...         name="squares",
+        ...         version="1.0.0",
+        ...         features=tfds.features.FeaturesDict({"square": np.int64}),
+        ...         split_datasets={"train": [(n, {"square": n * n}) for n in range(10)]},
+        ...         file_format="avro",
+        ...     )
+        Downloading and preparing dataset ...
+        >>> builder.info.splits["train"].filenames
+        ['squares-train.avro-00000-of-00001']
+    """
+    naming.template(style)  # refuses an unknown style
+    token = _CHOSEN_NAMING.set(style)
     try:
         yield
     finally:
-        _NAMING.reset(token)
+        _CHOSEN_NAMING.reset(token)
 
 
 def add_format(adapter: Any) -> None:
-    name, enum = adapter.FILE_SUFFIX, file_adapters.FileFormat
-    if name not in enum._value2member_map_:
-        member = object.__new__(enum)
-        member._name_, member._value_, member._sort_order_ = name.upper(), name, len(enum)
-        setattr(enum, member.name, member)
-        enum._member_names_.append(member.name)
-        enum._member_map_[member.name] = enum._value2member_map_[name] = member
-    for flag in ("SUPPORTS_RANDOM_ACCESS", "SUPPORTS_TF_DATA"):
-        setattr(adapter, flag, True)
-    file_adapters.ADAPTER_FOR_FORMAT[enum(name)] = adapter
-    file_adapters._FILE_SUFFIX_TO_FORMAT[name] = enum(name)
+    """Makes `adapter` the one that TFDS uses for the format named by its `FILE_SUFFIX`."""
+    name = adapter.FILE_SUFFIX
+    if name not in file_adapters.FileFormat._value2member_map_:
+        _add_enum_member(file_adapters.FileFormat, name)
+    file_format = file_adapters.FileFormat(name)
+    adapter.SUPPORTS_RANDOM_ACCESS = True
+    adapter.SUPPORTS_TF_DATA = True
+    file_adapters.ADAPTER_FOR_FORMAT[file_format] = adapter
+    file_adapters._FILE_SUFFIX_TO_FORMAT[name] = file_format
+
+
+def _add_enum_member(enum: Any, value: str) -> None:
+    """Python has no public way to extend an enum."""
+    member = object.__new__(enum)
+    member._name_ = value.upper()
+    member._value_ = value
+    member._sort_order_ = len(enum)
+    setattr(enum, member.name, member)
+    enum._member_names_.append(member.name)
+    enum._member_map_[member.name] = member
+    enum._value2member_map_[value] = member
 
 
 def install() -> None:
     builder = dataset_builder.DatasetBuilder
     wrapt.wrap_function_wrapper(builder, "_get_filename_template", _filename_template)
     wrapt.wrap_function_wrapper(builder, "as_data_source", _as_data_source)
-    wrapt.wrap_function_wrapper(builder, "_build_single_dataset", _single_dataset)
+    wrapt.wrap_function_wrapper(builder, "_build_single_dataset", _split_dataset)
     wrapt.wrap_function_wrapper(reader, "_get_dataset_from_filename", _shard_dataset)
     wrapt.wrap_function_wrapper(file_adapters, "convert_path_to_file_format", _converted_path)
+    wrapt.wrap_function_wrapper(dataset_info, "read_from_json", _read_info)
+    wrapt.wrap_function_wrapper(dataset_info, "write_dataset_info_proto", _write_info)
 
 
-def _default_naming(file_format: Any) -> str:
-    return (
-        "infix"
-        if file_adapters.ADAPTER_FOR_FORMAT[file_format].SUFFIX_BEFORE_SHARD_SPEC
-        else "suffix"
-    )
+def _argument(args: Any, kwargs: Any, position: int, name: str) -> Any:
+    """An argument of a call, whether it was passed by position or by name."""
+    if position < len(args):
+        return args[position]
+    return kwargs[name]
 
 
-def _filename_template(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
-    style = _NAMING.get() or _default_naming(builder.info.file_format)
+def default_naming(adapter: Any) -> str:
+    if adapter.SUFFIX_BEFORE_SHARD_SPEC:
+        return "infix"
+    return "suffix"
+
+
+def _filename_template(stock: StockFunction, builder: Any, args: Any, kwargs: Any) -> Any:
+    style = _CHOSEN_NAMING.get()
+    if not style:
+        style = default_naming(file_adapters.ADAPTER_FOR_FORMAT[builder.info.file_format])
     return stock(*args, **kwargs).replace(template=naming.template(style))
 
 
-def _converted_path(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
-    def converted(path: Any, file_format: Any) -> Any:
-        path = epath.Path(path)
-        if file_format.file_suffix in re.findall(r"\.(\w+)(?:-\d+-of-\d+)?$", path.name):
-            return path
-        name = naming.renamed(path.name, file_format.file_suffix, _default_naming(file_format))
-        return path.parent / name if name else stock(path, file_format)
-
-    return converted(*args, **kwargs)
-
-
-def _as_data_source(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
-    from tfds_adapters.bridge import sources
-
-    if (
-        "://" in builder.data_dir
-        and builder.info.file_format == file_adapters.FileFormat.ARRAY_RECORD
-    ):
-        return stock(
-            *args, **kwargs
-        )  # it reads ranges from a bucket, where ours would fetch whole shards
-    return sources.data_sources(builder, *args, **kwargs)
+def _converted_path(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
+    """A shard's path in another format. TFDS's own is fooled by a dataset called `root_ds`."""
+    path = epath.Path(_argument(args, kwargs, 0, "path"))
+    file_format = _argument(args, kwargs, 1, "file_format")
+    if file_format.file_suffix in _FORMAT_IN_SHARD_NAME.findall(path.name):
+        return path
+    style = default_naming(file_adapters.ADAPTER_FOR_FORMAT[file_format])
+    name = naming.renamed(path.name, file_format.file_suffix, style)
+    if not name:
+        return stock(path, file_format)
+    return path.parent / name
 
 
-def _single_dataset(stock: Callable[..., Any], builder: Any, args: Any, kwargs: Any) -> Any:
+def _as_data_source(stock: StockFunction, builder: Any, args: Any, kwargs: Any) -> Any:
+    from tfds_adapters.bridge.sources import data_sources
+
+    in_bucket = "://" in builder.data_dir
+    if in_bucket and builder.info.file_format == file_adapters.FileFormat.ARRAY_RECORD:
+        # TFDS's source reads ranges from a bucket, where ours would fetch whole shards.
+        return stock(*args, **kwargs)
+    return data_sources(builder, *args, **kwargs)
+
+
+def _split_dataset(stock: StockFunction, builder: Any, args: Any, kwargs: Any) -> Any:
+    """tf.data over one split: by whole blocks if the dataset was written by columns."""
     from tfds_adapters.bridge.column_data import column_dataset
     from tfds_adapters.reading.manifest import manifest_in
 
@@ -123,26 +152,54 @@ def _single_dataset(stock: Callable[..., Any], builder: Any, args: Any, kwargs: 
     return column_dataset(builder.info, manifest.columns, split, cache=cache, **kwargs)
 
 
-def _shard_dataset(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
-    from tfds_adapters.bridge import tf_data
+def _shard_dataset(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
+    """tf.data over one shard of any other dataset, which fails if examples are missing."""
+    from tfds_adapters.bridge.tf_data import counted
 
     (instruction,) = args
-    native = kwargs["file_format"] == file_adapters.FileFormat.TFRECORD
-    return tf_data.counted(
-        stock(*args, **kwargs), instruction.take, instruction.filepath, anonymous_errors=native
+    records = stock(*args, **kwargs)
+    read_by_tensorflow = kwargs["file_format"] == file_adapters.FileFormat.TFRECORD
+    return counted(
+        records, instruction.take, instruction.filepath, anonymous_errors=read_by_tensorflow
     )
 
 
+def _read_info(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
+    """Every way to open a dataset reads dataset_info.json first, so the checks go here."""
+    from tfds_adapters.reading import integrity
+
+    path = epath.Path(_argument(args, kwargs, 0, "path"))
+    if not integrity.is_ours(path.parent):
+        return stock(*args, **kwargs)
+    integrity.check_metadata(path.parent)
+    with reading(path):
+        return stock(*args, **kwargs)
+
+
+def _write_info(stock: StockFunction, _: None, args: Any, kwargs: Any) -> None:
+    """What a program saves through TFDS, such as a new description, is not damage."""
+    from tfds_adapters.reading import integrity, manifest
+
+    stock(*args, **kwargs)
+    directory = epath.Path(_argument(args, kwargs, 1, "dataset_info_dir"))
+    if not integrity.is_ours(directory):
+        return
+    stored = manifest.manifest_in(directory)
+    if stored and manifest.INFO_FILE in stored.metadata:
+        manifest.renew_checksum(directory, stored, manifest.INFO_FILE)
+
+
 def filter_error_prefixes(clean: Callable[[str], str]) -> None:
-    """`tfds.builder` puts its arguments in front of any error. This passes that text through `clean` first."""
+    """`tfds.builder` puts its arguments in front of any error. This passes them through `clean`."""
 
-    def cleaned(stock: Callable[..., Any], _: None, args: Any, kwargs: Any) -> Any:
-        return stock(
-            *args,
-            **{key: clean(text) if isinstance(text, str) else text for key, text in kwargs.items()},
-        )
+    def try_reraise(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
+        cleaned = dict(kwargs)
+        for key, text in kwargs.items():
+            if isinstance(text, str):
+                cleaned[key] = clean(text)
+        return stock(*args, **cleaned)
 
-    wrapt.wrap_function_wrapper(py_utils, "try_reraise", cleaned)
+    wrapt.wrap_function_wrapper(py_utils, "try_reraise", try_reraise)
 
 
 def shows_progress() -> bool:

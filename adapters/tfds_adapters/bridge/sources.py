@@ -1,6 +1,7 @@
 """Data sources for a prepared dataset."""
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import tree
 from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
-from tfds_adapters.bridge.features import chosen, columns_of
+from tfds_adapters.bridge.features import columns_of, features_and_decoders
 from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.errors import Error
 from tfds_adapters.formats import naming, shard_class
@@ -18,7 +19,7 @@ from tfds_adapters.reading.manifest import manifest_in
 from tfds_adapters.reading.source import DataSource
 from tfds_adapters.reading.split import Span, Split
 
-_Method = tfds.decode.DeserializeMethod
+DeserializeMethod = tfds.decode.DeserializeMethod
 
 
 def data_sources(
@@ -26,7 +27,7 @@ def data_sources(
     split: Any = None,
     *,
     decoders: Any = None,
-    deserialize_method: Any = _Method.DESERIALIZE_AND_DECODE,
+    deserialize_method: Any = DeserializeMethod.DESERIALIZE_AND_DECODE,
     file_format: Any = None,
 ) -> Any:
     """What `DatasetBuilder.as_data_source` takes and returns."""
@@ -34,52 +35,74 @@ def data_sources(
     info = builder.info
     if not info.splits:
         raise Error(f"{builder.data_dir}: not built yet; call download_and_prepare() first")
+    features, decoders = features_and_decoders(info.features, decoders)
+
+    layout = None
+    columns: Layout = ()
     manifest = manifest_in(builder.data_path)
-    layout = manifest.columns if manifest else None
-    features, decoders = chosen(info.features, decoders)
-    decode: Any
-    if deserialize_method == _Method.RAW_BYTES:
-        decode = bytes
-    elif deserialize_method == _Method.DESERIALIZE_NO_DECODE:
-        decode = _parsed
-    else:
-        decode = (
-            None if layout and not decoders else functools.partial(_decoded, features, decoders)
-        )
+    if manifest:
+        layout = manifest.columns
+        columns = columns_of(features, layout)
+    decode = _record_decoder(deserialize_method, features, decoders, layout)
 
-    def source(name: Any) -> DataSource:
-        rows = open_split(info, info.splits[name].file_instructions, layout, file_format)
-        return DataSource(rows, info, name, columns_of(features, layout) if layout else (), decode)
+    def source_of(split_name: Any) -> DataSource:
+        instructions = info.splits[split_name].file_instructions
+        rows = open_split(info, instructions, layout, file_format)
+        return DataSource(rows, info, split_name, columns, decode)
 
-    return tree.map_structure(
-        source, {name: name for name in info.splits} if split is None else split
-    )
+    if split is None:
+        split = {name: name for name in info.splits}
+    return tree.map_structure(source_of, split)
 
 
 def open_split(
     info: Any, instructions: Any, layout: Layout | None, file_format: Any = None
 ) -> Split:
-    """The rows that TFDS's file instructions name, in the dataset's own format or one of its alternatives."""
-    own = info.file_format.value if info.file_format else "tfrecord"
-    wanted = getattr(file_format, "value", file_format) or own
-    if wanted != own and wanted not in [other.value for other in info.alternative_file_formats]:
-        raise Error(f"{info.data_dir}: stored as {own}, not as {wanted}")
+    """The rows that TFDS's file instructions name, in the dataset's main or another format."""
+    main_format = "tfrecord"
+    if info.file_format:
+        main_format = info.file_format.value
+    format_name = getattr(file_format, "value", file_format) or main_format
+    alternatives = [alternative.value for alternative in info.alternative_file_formats]
+    if format_name not in [main_format, *alternatives]:
+        raise Error(f"{info.data_dir}: stored as {main_format}, not as {format_name}")
 
-    def located(filename: str) -> str:
-        path = epath.Path(filename)
-        if wanted != own:
-            paths = [
-                path.parent / str(naming.renamed(path.name, wanted, style))
-                for style in naming.TEMPLATES
-            ]
-            path = next((path for path in paths if path.exists()), paths[0])
-        return str(path if "://" in filename else Path(path).absolute())
+    spans = []
+    for instruction in instructions:
+        path = epath.Path(instruction.filename)
+        if format_name != main_format:
+            path = _path_in_format(path, format_name)
+        if "://" not in instruction.filename:
+            path = Path(path).absolute()
+        spans.append(
+            Span(str(path), instruction.skip, instruction.take, instruction.examples_in_shard)
+        )
+    return Split(shard_class(format_name), spans, layout)
 
-    spans = [
-        Span(located(item.filename), item.skip, item.take, item.examples_in_shard)
-        for item in instructions
-    ]
-    return Split(shard_class(wanted), spans, layout)
+
+def _path_in_format(path: Any, format_name: str) -> Any:
+    """The same shard in an alternative format, under whichever naming it exists."""
+    candidates = []
+    for style in naming.TEMPLATES:
+        name = naming.renamed(path.name, format_name, style)
+        candidates.append(path.parent / str(name))
+    for candidate in candidates:
+        if candidate.exists():
+            return candidate
+    return candidates[0]
+
+
+def _record_decoder(
+    method: Any, features: Any, decoders: Any, layout: Layout | None
+) -> Callable[[bytes], Any] | None:
+    """What turns one record into an example, or None if whole columns can be read instead."""
+    if method == DeserializeMethod.RAW_BYTES:
+        return bytes
+    if method == DeserializeMethod.DESERIALIZE_NO_DECODE:
+        return _parsed
+    if layout and not decoders:
+        return None
+    return functools.partial(_decoded, features, decoders)
 
 
 def _parsed(record: bytes) -> Any:
@@ -87,13 +110,14 @@ def _parsed(record: bytes) -> Any:
 
 
 def _decoded(features: Any, decoders: Any, record: bytes) -> Any:
-    return _typed(features.deserialize_example_np(record, decoders=decoders), features)
+    example = features.deserialize_example_np(record, decoders=decoders)
+    return _with_dtypes(example, features)
 
 
-def _typed(value: Any, feature: Any) -> Any:
+def _with_dtypes(value: Any, feature: Any) -> Any:
     """TFDS hands back Python numbers for scalars. This restores their dtype."""
     if isinstance(value, dict) and isinstance(feature, tfds.features.FeaturesDict):
-        return {key: _typed(item, feature[key]) for key, item in value.items()}
+        return {key: _with_dtypes(item, feature[key]) for key, item in value.items()}
     if isinstance(value, int | float) and isinstance(feature, tfds.features.Tensor):
         return np.dtype(feature.np_dtype).type(value)
     return value

@@ -62,7 +62,7 @@ def check_info(directory: Any, manifest: Manifest) -> None:
 
 
 def check_features(directory: Any, manifest: Manifest) -> None:
-    """features.json describes the manifest's columns, and has as many classes as there are names."""
+    """features.json describes the manifest's columns, and each class has its name."""
     features = _stored_features(directory)
     columns = {column.name: column for column in manifest.columns}
     with reading(directory / FEATURES_FILE):

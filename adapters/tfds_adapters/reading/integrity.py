@@ -12,9 +12,9 @@ from tfds_adapters.reading import cross_checks, manifest
 from tfds_adapters.reading.manifest import BUILD_FILE, INFO_FILE, SPECS_FILE, Manifest
 
 _REMEDY = "Restore the file, or remove the dataset's folder and build it again."
-_IF_DELIBERATE = (
-    "To try other settings, edit a copy outside that folder. To keep a deliberate change, "
-    f'delete the "metadata" entry of {manifest.FILE_NAME}, which holds these checksums.'
+IF_DELIBERATE = (
+    "If the change was deliberate, undo it and edit a copy outside the folder, or keep it by "
+    f'deleting the "metadata" entry of {manifest.FILE_NAME}, which holds these checksums.'
 )
 
 # build.json grows with the number of input files, and reading examples does not need it. Beyond
@@ -36,10 +36,10 @@ _BUILT_INFO_KEYS = {
 
 
 def is_ours(directory: Any) -> bool:
-    """Whether a build or `convert` wrote this folder, even if one of its files is damaged or lost."""
-    return _has_our_header(directory / BUILD_FILE) or _has_our_header(
-        directory / manifest.FILE_NAME
-    )
+    """Whether a build or `convert` wrote this folder, even if one file is damaged or lost."""
+    if _has_our_header(directory / manifest.FILE_NAME):
+        return True
+    return _has_our_header(directory / BUILD_FILE) and _has_our_header(directory / SPECS_FILE)
 
 
 def _has_our_header(path: Any) -> bool:
@@ -59,7 +59,7 @@ def check_stored(path: Path) -> None:
     if not is_metadata or not (directory / manifest.FILE_NAME).exists() or not is_ours(directory):
         return
     stored = _manifest_of(directory)
-    if path.name in stored.metadata and not _is_copy_by_tfds(directory, stored):
+    if path.name in stored.metadata:
         _raise_if_any(_checksum_problems(directory, stored, [path.name]), stored)
 
 
@@ -71,8 +71,7 @@ def check_metadata(directory: Any, *, thorough: bool = False) -> None:
     if not is_ours(directory):
         return
     stored = _manifest_of(directory)
-    if not _is_copy_by_tfds(directory, stored):
-        _raise_if_any(metadata_problems(directory, stored, thorough=thorough), stored)
+    _raise_if_any(metadata_problems(directory, stored, thorough=thorough), stored)
 
 
 def metadata_problems(directory: Any, stored: Manifest, *, thorough: bool) -> list[str]:
@@ -100,7 +99,7 @@ def _raise_if_any(problems: list[str], stored: Manifest) -> None:
         return
     message = f"{'; '.join(problems)}. {_REMEDY}"
     if stored.metadata:
-        message += f" {_IF_DELIBERATE}"
+        message += f" {IF_DELIBERATE}"
     raise Error(message)
 
 
@@ -145,19 +144,6 @@ def _checksum_without_additions(info_content: bytes) -> str | None:
         return None
     built = {key: value for key, value in info.items() if key in _BUILT_INFO_KEYS}
     return manifest.checksum_of_bytes(json.dumps(built, indent=2, sort_keys=True).encode())
-
-
-def _is_copy_by_tfds(directory: Any, stored: Manifest) -> bool:
-    """Whether `tfds convert_format` wrote this folder, with the manifest of the one it read.
-
-    Such a copy names its source, and has none of the shards that the manifest is about.
-    """
-    try:
-        if "dataSourceAccesses" not in cross_checks.read_json(directory / INFO_FILE):
-            return False
-    except (Error, TypeError):
-        return False  # the checks that follow say what is wrong with it
-    return not any((directory / name).exists() for name in stored.checksums)
 
 
 def _cross_check_problems(directory: Any, stored: Manifest, thorough: bool) -> list[str]:
