@@ -1,8 +1,11 @@
-"""`hep_events`, the TFDS builder."""
+"""`hep_events`, the TFDS builder.
+
+This module loads with TFDS in every program that imports the package, so the rest of the package
+is imported only once a builder is made.
+"""
 
 import dataclasses
 import functools
-import os
 import re
 import sys
 from pathlib import Path
@@ -10,23 +13,24 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow_datasets as tfds
 
-from hep_datasets.basics.errors import Error, suggestion
-from hep_datasets.basics.names import DATASET, VERSION
+from hep_datasets.basics.errors import Error, reading, suggestion
+from hep_datasets.basics.names import VERSION
+from hep_datasets.tfds_metadata import describe
 from tfds_adapters.bridge import patch
 
-# This module loads with TFDS in every program that imports the package, so the rest waits until a builder is made.
 if TYPE_CHECKING:
     from hep_datasets.building.request import Inputs, Request
-    from hep_datasets.datasets.making import Contents
+    from hep_datasets.building.runners import Runner
     from hep_datasets.specs import Specs
 
+__all__ = ["HepEvents", "HepEventsConfig", "describe"]
+
 _DEMO = "demo"
-_DESCRIPTION = "Particle-physics events, scaled, padded and masked by hep-datasets. In a mask, True means real."
 
 
 @dataclasses.dataclass(eq=False)
 class HepEventsConfig(tfds.core.BuilderConfig):  # type: ignore[misc]
-    """What `tfds build hep_events --config '{...}'` takes: a name and the builder's own arguments."""
+    """What `tfds build hep_events --config '{...}'` takes: a name and the builder's arguments."""
 
     name: str = ""
     recipe: Any = None
@@ -41,19 +45,55 @@ class HepEventsConfig(tfds.core.BuilderConfig):  # type: ignore[misc]
     scheduler: Any = None
     preproc: Any = None
 
+    @property
+    def names_inputs(self) -> bool:
+        return self.recipe is not None or self.files is not None
+
 
 _ARGUMENTS = [name for name in HepEventsConfig.__annotations__ if name != "name"]
+_ARGUMENTS_OF_A_STORED_BUILD = ("file_format", "workers")
 
 
-class _Info(tfds.core.DatasetInfo):  # type: ignore[misc]
+class _OfflineInfo(tfds.core.DatasetInfo):  # type: ignore[misc]
     def initialize_from_bucket(self) -> None:
         """TFDS would ask Google's servers about this dataset."""
 
+    def read_from_directory(self, dataset_info_dir: Any) -> None:
+        with reading(Path(dataset_info_dir, "dataset_info.json")):
+            super().read_from_directory(dataset_info_dir)
+
 
 class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[misc]
-    """Events from a `recipe` or from `files`. With neither, a stored build by name, or a toy simulation.
+    """Events from a `recipe` or from `files`. With neither, a stored build by name, or a toy.
 
-    `docs/python.md` describes the arguments, which are the fields of `HepEventsConfig`.
+    Make one with `tfds.builder("hep_events", ...)`, or pass the same arguments to `tfds.load` or
+    `tfds.data_source` as `builder_kwargs`.
+
+    Args:
+        data_dir: Where builds are kept. By default $TFDS_DATA_DIR, else ~/tensorflow_datasets.
+        config: The build's name, as in "hep_events/NAME", or a `HepEventsConfig`.
+        version: As in TFDS. There is only 1.0.0.
+        **arguments: Any of the following.
+        recipe: A YAML file's path, or a dict.
+        files: The inputs, alone or in place of the recipe's.
+        tree: Replaces the recipe's `tree`.
+        specs: A specs file or a dataset's folder, whose shapes and scaling are used as they are.
+        file_format: "tfrecord" (the default), "array_record", "riegeli", "parquet", "root", "avro".
+        naming: "infix" or "suffix" shard names.
+        shard_size: Bytes, or such as "1GiB", counted padded and uncompressed. By default 256 MB.
+        max_events: Reads only this many events, shared among the files by their size.
+        workers: The number of processes. By default all cores, or one for a small job.
+        scheduler: A Dask scheduler's address, or a `Client`.
+        preproc: A function to apply to each event, or a Python file that defines `preprocessing`.
+
+    Example:
+        >>> import tensorflow_datasets as tfds
+        >>> import hep_datasets
+        >>> recipe = {"name": "mine", "files": "toy://signal.root", "branches": ["MET_*"]}
+        >>> builder = tfds.builder("hep_events", recipe=recipe, file_format="parquet")
+        >>> builder.download_and_prepare()
+        >>> tfds.builder("hep_events/mine").data_dir == builder.data_dir
+        True
     """
 
     VERSION = tfds.core.Version(VERSION)
@@ -66,98 +106,88 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
     ) -> None:
         from hep_datasets.datasets import catalog
 
-        if unknown := next((name for name in arguments if name not in _ARGUMENTS), None):
-            raise Error(
-                f"hep_events takes no argument {unknown!r}.{suggestion(unknown, _ARGUMENTS)}"
-            )
-        given = {
-            name: value for name in _ARGUMENTS if (value := getattr(config, name, None)) is not None
-        }
-        self._config = HepEventsConfig(
-            **given | {k: v for k, v in arguments.items() if v is not None}
-        )
+        self._config = _merged_config(config, arguments)
         self._root = catalog.data_directory(data_dir)
         self._request: Request | None = None
+        """What to build. None for a stored build that was found by name."""
         name = getattr(config, "name", config)
-        if (
-            self._config.recipe is None
-            and self._config.files is None
-            and (found := self._look_up(name))
-        ):
-            self._settle(found, version)
-        else:
-            self._ask_for(self._inputs(name), version)
 
-    def _look_up(self, name: str | None) -> str | None:
-        """The config of the stored build that `name` means, or None for the demo."""
+        stored_name = None
+        if not self._config.names_inputs:
+            stored_name = self._find_stored_build(name)
+        if stored_name:
+            self._point_at(stored_name, version)
+        else:
+            self._request_build(self._inputs(name), version)
+
+    def _find_stored_build(self, name: str | None) -> str | None:
+        """The full name of the stored build that `name` means, or None for the demo."""
         from hep_datasets.datasets import catalog
 
-        wanted = self._config.file_format
-        # `tfds.data_source` passes this very object when the user has named no format.
-        injected = wanted is tfds.core.FileFormat.ARRAY_RECORD
-        file_format = getattr(wanted, "value", wanted)
-        build = catalog.newest(self._root, name, file_format, preferred=injected) if name else None
-        if not name or (name == _DEMO and not (build and "toy://" not in str(build.record.recipe))):
+        if not name:
             return None
+        # `tfds.data_source` passes this very object when the user has named no format.
+        only_preferred = self._config.file_format is tfds.core.FileFormat.ARRAY_RECORD
+        file_format = _format_name(self._config.file_format)
+        build = catalog.newest(self._root, name, file_format, preferred=only_preferred)
+        # A user's own build may be called "demo" too, and then the name means that one.
+        if name == _DEMO and (not build or "toy://" in str(build.record.recipe)):
+            return None
+        if not build and only_preferred:
+            raise catalog.not_found(self._root, name)
         if not build:
-            raise catalog.not_found(self._root, name, None if injected else file_format)
-        if stray := [
-            key
-            for key in _ARGUMENTS
-            if getattr(self._config, key) and key not in ("file_format", "workers")
-        ]:
-            raise Error(
-                f"{', '.join(stray)} cannot change the stored build {name!r}; give its recipe to build anew"
-            )
-        print(
-            f"hep_events/{name}: using {build.directory}, built {build.record.created[:19]} UTC",
-            file=sys.stderr,
-        )
+            raise catalog.not_found(self._root, name, file_format)
+
+        _refuse_build_arguments(self._config, name)
+        built = build.record.created[: len("2024-12-31T23:59:59")]
+        print(f"hep_events/{name}: using {build.directory}, built {built} UTC", file=sys.stderr)
         self._config.file_format = build.file_format
-        return build.directory.parent.name
+        return build.full_name
 
     def _inputs(self, name: str | None) -> "Inputs":
         from hep_datasets.building.request import Inputs, demo_recipe
         from hep_datasets.recipe.loading import load_recipe
 
         config = self._config
-        recipe = demo_recipe() if config.recipe is None and config.files is None else config.recipe
+        recipe = config.recipe
+        if not config.names_inputs:
+            recipe = demo_recipe()
         # `tfds build` passes the demo's name whenever it is given none.
-        overrides = {
-            "name": name if name and name != _DEMO else None,
-            "files": config.files,
-            "tree": config.tree,
-        }
-        return Inputs.of(
-            load_recipe(recipe, specs=config.specs, **overrides),
-            self._root,
-            config.max_events,
-            config.preproc,
+        if not name or name == _DEMO:
+            name = None
+        recipe = load_recipe(
+            recipe, specs=config.specs, name=name, files=config.files, tree=config.tree
         )
+        return Inputs.of(recipe, self._root, config.max_events, config.preproc)
 
-    def _ask_for(self, inputs: "Inputs", version: Any = None, **limits: int | None) -> None:
+    def _request_build(self, inputs: "Inputs", version: Any = None, **limits: int | None) -> None:
+        """Points this builder at the folder for these inputs, whether or not it exists yet."""
         from hep_datasets.building.request import Request, Storage, counted
 
         config = self._config
         counted("workers", config.workers)
-        self._request = Request(
-            inputs, Storage.of(config.file_format, config.naming, config.shard_size, **limits)
-        )
-        config.file_format = self._request.storage.file_format
-        self._settle(self._request.config_name, version)
+        storage = Storage.of(config.file_format, config.naming, config.shard_size, **limits)
+        self._request = Request(inputs, storage)
+        config.file_format = storage.file_format
+        self._point_at(self._request.config_name, version)
 
-    def _settle(self, config_name: str, version: Any = None) -> None:
+    def _point_at(self, full_name: str, version: Any = None) -> None:
         """Points this builder at one folder, and reads the metadata there if it has been built."""
-        from hep_datasets.datasets.record import FILE_NAME, Record
+        from hep_datasets.basics.documents import check_metadata
+        from hep_datasets.datasets import record
 
+        # These are cached, and belong to the folder that the builder pointed at before.
         self.__dict__.pop("info", None)
         self.__dict__.pop("_example_specs", None)
-        directory = self._root / self.name / config_name / str(self.VERSION)
-        self._record = Record.load(directory) if (directory / FILE_NAME).exists() else None
-        config = HepEventsConfig(name=config_name)
+
+        directory = self._root / self.name / full_name / str(self.VERSION)
+        check_metadata(directory)
+        self._record = None
+        if (directory / record.FILE_NAME).exists():
+            self._record = record.Record.load(directory)
         super().__init__(
             data_dir=self._root,
-            config=config,
+            config=HepEventsConfig(name=full_name),
             version=version,
             file_format=self._config.file_format,
         )
@@ -170,24 +200,49 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._settle(self._config.name)
+        self._point_at(self._config.name)
 
     def _create_builder_config(self, builder_config: Any, version: Any) -> Any:
         return builder_config
 
     @functools.cached_property
     def info(self) -> Any:
-        """Before the build it has no features and no splits, since both depend on the events."""
+        """TFDS's `DatasetInfo`. It has features and splits only after the build.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> builder = tfds.builder("hep_events", files="toy://signal.root")
+            >>> builder.download_and_prepare()
+            >>> builder.info.splits["train"].num_examples
+            10000
+        """
         return self._info()
 
     def _info(self) -> Any:
-        return _Info(builder=self)
+        return _OfflineInfo(builder=self)
 
     def is_prepared(self) -> bool:
+        """Whether this very build exists.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> tfds.builder("hep_events", files="toy://signal.root").is_prepared()
+            False
+        """
         return bool((self.data_path / "dataset_info.json").exists())
 
     @property
     def specs(self) -> "Specs":
+        """The definitions, shapes and scaling of the inputs, as the build stored them.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> recipe = {"files": "toy://signal.root", "branches": ["MET_*"]}
+            >>> builder = tfds.builder("hep_events", recipe=recipe)
+            >>> builder.download_and_prepare()
+            >>> builder.specs.columns()
+            ['MET_phi', 'MET_pt']
+        """
         from hep_datasets.specs import Specs
 
         self._check_built()
@@ -201,106 +256,168 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         file_format: Any = None,
         permissions: Any = None,
     ) -> None:
-        """Builds the dataset unless this very build exists. Arguments that change what is stored move `data_dir`."""
-        config = download_config or tfds.download.DownloadConfig()
-        replace = config.download_mode.overwrite_dataset
+        """Builds the dataset, unless this very build exists.
+
+        An argument that changes what is stored also moves `data_dir`.
+
+        Args:
+            download_dir: Ignored, since nothing is downloaded.
+            download_config: A `tfds.download.DownloadConfig`. Its `num_shards`, `max_shard_size`,
+                `max_examples_per_split`, `download_mode` and Beam options are honoured.
+            file_format: Replaces the builder's own.
+            permissions: Ignored.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> builder = tfds.builder("hep_events", files="toy://signal.root")
+            >>> two_shards = tfds.download.DownloadConfig(num_shards=2)
+            >>> builder.download_and_prepare(download_config=two_shards)
+            >>> builder.info.splits["train"].shard_lengths
+            [5000, 5000]
+        """
+        from hep_datasets.datasets import catalog
+
+        options = download_config or tfds.download.DownloadConfig()
+        replace = options.download_mode.overwrite_dataset
         limits = {
-            "num_shards": config.num_shards,
-            "max_examples_per_split": config.max_examples_per_split,
+            "num_shards": options.num_shards,
+            "max_examples_per_split": options.max_examples_per_split,
         }
-        file_format = getattr(file_format, "value", file_format) or self._config.file_format
+        file_format = _format_name(file_format) or self._config.file_format
         if not self._request:
             if replace or any(limits.values()) or file_format != self._config.file_format:
                 raise Error(f"{self.data_dir} was found by name; give its recipe to build it anew")
             return
-        if config.max_examples_per_split == 0:
+        if options.max_examples_per_split == 0:
             return  # TFDS's way of asking only whether the builder can be made
-        self._config.file_format = file_format
-        if config.max_shard_size != type(config).max_shard_size:
-            self._config.shard_size = config.max_shard_size
-        self._ask_for(self._request.inputs, **limits)
-        if replace or not self.is_prepared():
-            self._download_and_prepare(None, config)
-            self._settle(self.builder_config.name)
-        else:
-            from hep_datasets.datasets import catalog
 
+        self._config.file_format = file_format
+        default_shard_size = type(options).max_shard_size
+        if options.max_shard_size != default_shard_size:
+            self._config.shard_size = options.max_shard_size
+        self._request_build(self._request.inputs, **limits)
+        if self.is_prepared() and not replace:
             catalog.reused(Path(self.data_dir))
+            return
+        self._download_and_prepare(None, options)
+        self._point_at(self.builder_config.name)
 
     def _download_and_prepare(self, dl_manager: None, download_config: Any) -> None:
-        from hep_datasets.building.clusters import BeamRunner, DaskRunner
-        from hep_datasets.building.runners import LocalRunner, Runner
         from hep_datasets.datasets.making import build
 
         assert self._request
-        runner: Runner = LocalRunner(self._config.workers)
-        if self._config.scheduler:
-            runner = DaskRunner(self._config.scheduler)
-        elif download_config.beam_runner or download_config.beam_options:
-            runner = BeamRunner(download_config.beam_runner, download_config.beam_options)
+        runner = _runner(self._config, download_config)
         runner.show_progress = patch.shows_progress()
         replace = download_config.download_mode.overwrite_dataset
         build(self._request, self._root, runner, describe, replace=replace)
 
     def as_dataset(self, split: Any = None, **options: Any) -> Any:
-        """As in TFDS. `tfds.load(file_format=...)` names its format only now, so that build may be made now."""
-        wanted = getattr(options.get("read_config"), "file_format", None)
-        if wanted and wanted != self.info.file_format:
-            if self._request:
-                self.download_and_prepare(file_format=wanted)
-            else:
-                self._config.file_format = wanted.value
-                self._settle(str(self._look_up(self.builder_config.name.rpartition("-")[0])))
+        """The examples as a `tf.data.Dataset`. This needs TensorFlow.
+
+        Args:
+            split: A split's name, a slice such as "train[:10%]", or a list or dict of them. By
+                default, a dict of all splits.
+            **options: As in TFDS: `batch_size`, `shuffle_files`, `decoders`, `read_config` and
+                `as_supervised`. Giving `batch_size` here is faster than batching afterwards.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> builder = tfds.builder("hep_events")
+            >>> builder.download_and_prepare()
+            >>> batch = next(iter(builder.as_dataset("train", batch_size=64)))
+            >>> batch["inputs"]["jets"].shape
+            TensorShape([64, 8, 5])
+        """
+        # `tfds.load(file_format=...)` names its format only now, so that build may be made now.
+        file_format = getattr(options.get("read_config"), "file_format", None)
+        if file_format and file_format != self.info.file_format:
+            self._switch_to_format(file_format)
         self._check_built(split)
         return super().as_dataset(split, **options)
 
+    def _switch_to_format(self, file_format: Any) -> None:
+        from hep_datasets.datasets import catalog
+
+        if self._request:
+            self.download_and_prepare(file_format=file_format)
+            return
+        self._config.file_format = file_format.value
+        name = catalog.without_fingerprint(self.builder_config.name)
+        self._point_at(str(self._find_stored_build(name)))
+
     def as_data_source(self, split: Any = None, **options: Any) -> Any:
-        """As in TFDS. The source also has `read_batch(indices)`."""
+        """The examples by index, as NumPy arrays. The source also has `read_batch(indices)`.
+
+        Args:
+            split: A split's name, a slice such as "train[:10%]", or a list or dict of them. By
+                default, a dict of all splits.
+            **options: As in TFDS: `decoders`, `deserialize_method` and `file_format`.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> builder = tfds.builder("hep_events")
+            >>> builder.download_and_prepare()
+            >>> source = builder.as_data_source("train")
+            >>> source.read_batch([7, 3])["inputs"]["jets"].shape
+            (2, 8, 5)
+        """
         self._check_built(split)
         return super().as_data_source(split, **options)
 
     def _check_built(self, split: Any = None) -> None:
-        if not self._record and self.is_prepared():
-            self._settle(self.builder_config.name)
+        """Refuses a dataset that is not built, and a `split` that the build left out."""
+        if not self._record and self.is_prepared():  # another builder or process has built it
+            self._point_at(self.builder_config.name)
         if not self._record:
-            raise Error(
-                f"{os.fspath(self.data_dir)}: not built yet; call download_and_prepare() first"
-            )
-        asked = list(split.values()) if isinstance(split, dict) else split
+            raise Error(f"{self.data_dir}: not built yet; call download_and_prepare() first")
+        if isinstance(split, dict):
+            split = list(split.values())
         for name, reason in self._record.empty_splits.items():
-            if re.search(rf"\b{name}\b", str(asked)):
+            if re.search(rf"\b{name}\b", str(split)):
                 raise Error(
                     f"{self.data_dir}: the split {name} is empty and was left out: {reason}"
                 )
 
 
-def describe(request: "Request", contents: "Contents", directory: Path) -> None:
-    """Writes TFDS's own metadata for a build."""
-    from tfds_adapters.bridge.features import features_of
-    from tfds_adapters.formats.naming import template
+def _merged_config(config: Any, arguments: dict[str, Any]) -> HepEventsConfig:
+    """The builder's arguments, and for those that it was not given, the values of `config`."""
+    for name in arguments:
+        if name not in _ARGUMENTS:
+            raise Error(f"hep_events takes no argument {name!r}.{suggestion(name, _ARGUMENTS)}")
+    values: dict[str, Any] = {}
+    for name in _ARGUMENTS:
+        values[name] = arguments.get(name)
+        if values[name] is None:
+            values[name] = getattr(config, name, None)
+    return HepEventsConfig(**values)
 
-    storage, names = request.storage, {column.name for column in contents.layout}
-    weights = [name for name in ("train_weight", "weight") if name in names]
-    info = tfds.core.DatasetInfo(
-        builder=tfds.core.DatasetIdentity(
-            DATASET, HepEvents.VERSION, str(directory), __name__, request.config_name
-        ),
-        description="\n".join([_DESCRIPTION, "", *contents.outline]),
-        features=features_of(contents.layout, contents.class_names),
-        supervised_keys=("inputs", "label", *weights[:1]) if "label" in names else None,
-    )
-    info.set_file_format(storage.file_format)
-    files = tfds.core.ShardedFileTemplate(
-        directory, template(storage.naming), DATASET, None, storage.file_format
-    )
-    splits = []
-    for split in dict.fromkeys(shard.split for shard in contents.shards):
-        own = [shard for shard in contents.shards if shard.split == split]
-        splits.append(
-            tfds.core.SplitInfo(split, [s.events for s in own], sum(s.nbytes for s in own), files)
+
+def _refuse_build_arguments(config: HepEventsConfig, build_name: str) -> None:
+    refused = []
+    for name in _ARGUMENTS:
+        if getattr(config, name) and name not in _ARGUMENTS_OF_A_STORED_BUILD:
+            refused.append(name)
+    if refused:
+        raise Error(
+            f"{', '.join(refused)} cannot change the stored build {build_name!r}; "
+            "give its recipe to build anew"
         )
-    info.set_splits(tfds.core.SplitDict(splits))
-    info.write_to_directory(directory)
+
+
+def _format_name(file_format: Any) -> Any:
+    """TFDS passes a format as its name or as a member of its enum."""
+    return getattr(file_format, "value", file_format)
+
+
+def _runner(config: HepEventsConfig, download_config: Any) -> "Runner":
+    from hep_datasets.building.clusters import BeamRunner, DaskRunner
+    from hep_datasets.building.runners import LocalRunner
+
+    if config.scheduler:
+        return DaskRunner(config.scheduler)
+    if download_config.beam_runner or download_config.beam_options:
+        return BeamRunner(download_config.beam_runner, download_config.beam_options)
+    return LocalRunner(config.workers)
 
 
 def _without_credentials(text: str) -> str:

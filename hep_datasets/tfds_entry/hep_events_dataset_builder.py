@@ -1,4 +1,4 @@
-"""Installed into TFDS's own `datasets` folder, the one place where TFDS looks without being told."""
+"""Installed into TFDS's own `datasets` folder, the one place where it looks without being told."""
 
 from hep_datasets.builder import HepEvents as Builder
 

@@ -57,7 +57,10 @@ def test_load_and_data_source_in_either_order(order, where):
 def test_the_demo_touches_no_network():
     code = """
 import sys
-sys.addaudithook(lambda event, args: event in ("socket.connect", "socket.getaddrinfo") and print("network", args))
+def report(event, args):
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        print("network", args)
+sys.addaudithook(report)
 import hep_datasets, tensorflow_datasets as tfds
 print(len(tfds.data_source("hep_events", split="all")))
 """
@@ -180,7 +183,7 @@ def test_wrong_use_of_the_builder():
             tfds.builder("hep_events", **arguments)
     with pytest.raises(hep_datasets.Error, match="not built yet"):
         tfds.data_source("hep_events", builder_kwargs={"files": "a.root"}, download=False)
-    with pytest.raises(hep_datasets.Error, match="needs a label"):
+    with pytest.raises(hep_datasets.Error, match="needs a label or targets"):
         build(files="a.root").as_dataset(as_supervised=True)
 
 
