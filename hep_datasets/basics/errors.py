@@ -18,7 +18,7 @@ class UnreadableError(Error):
 
 
 class InterruptedBuildError(Error):
-    """The build stopped through no fault of its recipe or its files, and the same command will resume it."""
+    """The build stopped through no fault of its recipe or files, so the same command resumes it."""
 
 
 class PreprocessingError(Error):

@@ -1,4 +1,7 @@
-"""Which events make up each batch of each epoch."""
+"""Which events make up each batch of each epoch.
+
+A *row* is an event's index in the data source. A *position* is its place in one epoch's order.
+"""
 
 import functools
 import sys
@@ -15,7 +18,16 @@ from hep_datasets.transform.hashing import salt
 from tfds_adapters.reading.source import DataSource
 
 BLOCKS_AT_ONCE = 8
-_ROUNDS = 6
+_INT64_END = 1 << 63
+
+# The order for a seed is a promise to users, so none of these may change.
+_FEISTEL_ROUNDS = 6
+_FEWEST_HALF_BITS = 4
+_ROUND_SHIFT = 40
+_FIRST_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
+_MIXING_SHIFT = np.uint64(29)
+_HIGH_WORD_SHIFT = np.uint64(32)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +39,7 @@ class Epochs:
     last: int
     """This rank takes the positions from `first` to `last` of each epoch's order."""
     count: int | None
+    """The number of epochs, or None for no end."""
     blocks: Array | None
     """For a block shuffle: the first row of each block, then the number of events."""
 
@@ -41,90 +54,123 @@ class Epochs:
         drop_remainder: bool,
         shuffle: str | None,
     ) -> "Epochs":
+        """From the arguments of `hep_datasets.batches`, which are checked here."""
         if not isinstance(source, DataSource):
             raise Error(
-                f"expected one split from tfds.data_source or as_data_source, not {type(source).__name__}"
+                "expected one split from tfds.data_source or as_data_source, "
+                f"not {type(source).__name__}"
             )
-        if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
-            raise Error(
-                f"shard must be this rank, counted from 0, and the number of ranks, not {shard!r}"
-            )
-        (rank, ranks), events = shard, len(source)
-        least = {
-            "batch_size": (batch_size, 1),
-            "epochs": (1 if epochs is None else epochs, 1),
-            "seed": (seed or 0, 0),
-        }
-        for name, (value, bound) in (
-            least | {"the rank": (rank, 0), "the number of ranks": (ranks, 1)}
-        ).items():
-            if not isinstance(value, Integral) or not bound <= value < 1 << 63:
-                raise Error(f"{name} must be a whole number of at least {bound}, not {value!r}")
-        if shuffle not in (None, "full", "blocks"):
-            raise Error(f"shuffle must be full or blocks, not {shuffle!r}")
-        if drop_remainder and events < ranks * batch_size:
-            raise Error(
-                f"{events:,} events make no full batch of {batch_size:,} for each of {ranks} ranks"
-            )
-        used = events - events % (ranks * batch_size) if drop_remainder else events
-        by_blocks = (
-            seed is not None
-            and events
-            and (shuffle == "blocks" if shuffle else not source.rows.kind.reads_single_rows)
-        )
-        blocks = (
-            np.unique(
-                np.concatenate([*map(source.rows.block_firsts, range(len(source.rows.spans)))])
-            )
-            if by_blocks
-            else None
-        )
+        _check_arguments(batch_size, seed, shard, epochs, shuffle)
+        rank, ranks = shard
+        events = len(source)
+
+        used_events = events
+        if drop_remainder:
+            if events < ranks * batch_size:
+                raise Error(
+                    f"{events:,} events make no full batch of {batch_size:,} "
+                    f"for each of {ranks} ranks"
+                )
+            used_events -= events % (ranks * batch_size)
+
+        blocks = None
+        if seed is not None and events and _shuffles_by_blocks(source, shuffle):
+            blocks = _block_edges(source)
         return cls(
-            events,
-            int(batch_size),
-            seed,
-            used * rank // ranks,
-            used * (rank + 1) // ranks,
-            epochs,
-            blocks,
+            events=events,
+            batch_size=int(batch_size),
+            seed=seed,
+            first=used_events * rank // ranks,
+            last=used_events * (rank + 1) // ranks,
+            count=epochs,
+            blocks=blocks,
         )
 
     @property
     def steps_per_epoch(self) -> int:
-        return -(-(self.last - self.first) // self.batch_size)
+        """The number of this rank's batches in an epoch, of which the last may be short."""
+        return (self.last - self.first + self.batch_size - 1) // self.batch_size
 
     @property
     def steps(self) -> int:
-        return (
-            self.steps_per_epoch * self.count
-            if self.count
-            else sys.maxsize * bool(self.steps_per_epoch)
-        )
+        if self.count:
+            return self.steps_per_epoch * self.count
+        if self.steps_per_epoch:
+            return sys.maxsize  # Grain's length for a dataset without end
+        return 0
 
     def positions(self, step: int) -> tuple[int, Array]:
         """The epoch of a step, and which positions of that epoch's order it takes."""
-        epoch, within = divmod(step % self.steps if step < 0 else int(step), self.steps_per_epoch)
-        start = self.first + within * self.batch_size
-        return epoch, np.arange(start, min(start + self.batch_size, self.last))
+        if step < 0:
+            step %= self.steps
+        epoch, step_in_epoch = divmod(int(step), self.steps_per_epoch)
+        start = self.first + step_in_epoch * self.batch_size
+        stop = min(start + self.batch_size, self.last)
+        return epoch, np.arange(start, stop)
 
     def rows(self, step: int) -> Array:
+        """The events of one batch."""
         epoch, positions = self.positions(step)
         if self.seed is None:
             return positions
         if self.blocks is None:
             return permuted(positions, self.events, _key(self.seed, epoch))
-        # The blocks are put in a random order, and each run of a few is shuffled as one.
-        starts, ends = _block_order(self, epoch)
-        edges = np.append(ends[:-1:BLOCKS_AT_ONCE], self.events)
-        windows = np.searchsorted(edges, positions, side="right") - 1
+        return self._rows_by_blocks(positions, self.seed, epoch)
+
+    def _rows_by_blocks(self, positions: Array, seed: int, epoch: int) -> Array:
+        """The blocks are put in a random order, and each window of a few is shuffled as one."""
+        first_rows, first_positions = _block_order(self, epoch)
+        window_edges = np.append(first_positions[:-1:BLOCKS_AT_ONCE], self.events)
+        windows = np.searchsorted(window_edges, positions, side="right") - 1
         for window in np.unique(windows).tolist():
-            inside, low, high = windows == window, edges[window], edges[window + 1]
-            positions[inside] = low + permuted(
-                positions[inside] - low, high - low, _key(self.seed, epoch, window)
-            )
-        block = np.searchsorted(ends, positions, side="right") - 1
-        rows: Array = starts[block] + positions - ends[block]
+            inside = windows == window
+            start = window_edges[window]
+            size = window_edges[window + 1] - start
+            key = _key(seed, epoch, window)
+            positions[inside] = start + permuted(positions[inside] - start, size, key)
+        blocks = np.searchsorted(first_positions, positions, side="right") - 1
+        rows: Array = first_rows[blocks] + positions - first_positions[blocks]
         return rows
+
+
+def _check_arguments(
+    batch_size: int,
+    seed: int | None,
+    shard: tuple[int, int],
+    epochs: int | None,
+    shuffle: str | None,
+) -> None:
+    if np.shape(shard) != (2,) or not 0 <= shard[0] < shard[1]:
+        raise Error(
+            f"shard must be this rank, counted from 0, and the number of ranks, not {shard!r}"
+        )
+    _check_whole_number("batch_size", batch_size, least=1)
+    if epochs is not None:
+        _check_whole_number("epochs", epochs, least=1)
+    if seed:
+        _check_whole_number("seed", seed, least=0)
+    _check_whole_number("the rank", shard[0], least=0)
+    _check_whole_number("the number of ranks", shard[1], least=1)
+    if shuffle not in (None, "full", "blocks"):
+        raise Error(f"shuffle must be full or blocks, not {shuffle!r}")
+
+
+def _check_whole_number(name: str, value: object, least: int) -> None:
+    if not isinstance(value, Integral) or not least <= int(value) < _INT64_END:
+        raise Error(f"{name} must be a whole number of at least {least}, not {value!r}")
+
+
+def _shuffles_by_blocks(source: DataSource, shuffle: str | None) -> bool:
+    if shuffle:
+        return shuffle == "blocks"
+    return not source.rows.kind.reads_single_rows
+
+
+def _block_edges(source: DataSource) -> Array:
+    """The first row of each stored block, then the number of events."""
+    split = source.rows
+    edges_by_shard = [split.block_firsts(index) for index in range(len(split.spans))]
+    return np.unique(np.concatenate(edges_by_shard))
 
 
 @functools.lru_cache(maxsize=64)
@@ -136,29 +182,45 @@ def _key(*numbers: int) -> np.uint64:
 def _block_order(epochs: Epochs, epoch: int) -> tuple[Array, Array]:
     """The first row of each block in this epoch's order, and the position at which each begins."""
     assert epochs.blocks is not None
-    count = len(epochs.blocks) - 1
-    order = permuted(np.arange(count), count, _key(epochs.seed or 0, epoch))
-    return epochs.blocks[order], offsets_of(np.diff(epochs.blocks)[order])
+    block_count = len(epochs.blocks) - 1
+    order = permuted(np.arange(block_count), block_count, _key(epochs.seed or 0, epoch))
+    block_sizes = np.diff(epochs.blocks)
+    return epochs.blocks[order], offsets_of(block_sizes[order])
 
 
 @kernel
 def permuted(positions: Array, size: int, key: np.uint64) -> Array:
-    """Some positions of a random permutation of `range(size)`: a Feistel cipher, repeated until it is in range."""
-    bits = 4
-    while 1 << 2 * bits < size:
+    """Some positions of a random permutation of `range(size)`, without making all of it.
+
+    A Feistel cipher permutes the numbers of an even count of bits. Repeating it until the result
+    is below `size` makes that a permutation of the range.
+    """
+    bits = _FEWEST_HALF_BITS
+    while (1 << (2 * bits)) < size:
         bits += 1
-    half, low_bits = np.uint64(bits), np.uint64((1 << bits) - 1)
-    found = np.empty_like(positions)
+    half_bits = np.uint64(bits)
+    half_mask = np.uint64((1 << bits) - 1)
+
+    rows = np.empty_like(positions)
     for index in range(len(positions)):
-        value = np.uint64(positions[index])
-        while True:
-            left, right = value >> half, value & low_bits
-            for step in range(_ROUNDS):
-                mixed = (right + key + np.uint64(step << 40)) * np.uint64(0xBF58476D1CE4E5B9)
-                mixed = (mixed ^ mixed >> np.uint64(29)) * np.uint64(0x94D049BB133111EB)
-                left, right = right, left ^ mixed >> np.uint64(32) & low_bits
-            value = left << half | right
-            if value < np.uint64(size):
-                break
-        found[index] = value
-    return found
+        value = _enciphered(np.uint64(positions[index]), key, half_bits, half_mask)
+        while value >= np.uint64(size):
+            value = _enciphered(value, key, half_bits, half_mask)
+        rows[index] = value
+    return rows
+
+
+@kernel
+def _enciphered(
+    value: np.uint64, key: np.uint64, half_bits: np.uint64, half_mask: np.uint64
+) -> np.uint64:
+    """Each round swaps the two halves of `value`, and hides one under a hash of the other."""
+    left = value >> half_bits
+    right = value & half_mask
+    for round_number in range(_FEISTEL_ROUNDS):
+        mixed = (right + key + np.uint64(round_number << _ROUND_SHIFT)) * _FIRST_MULTIPLIER
+        mixed = (mixed ^ (mixed >> _MIXING_SHIFT)) * _SECOND_MULTIPLIER
+        hidden = left ^ ((mixed >> _HIGH_WORD_SHIFT) & half_mask)
+        left = right
+        right = hidden
+    return (left << half_bits) | right
