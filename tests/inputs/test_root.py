@@ -159,6 +159,15 @@ def test_the_short_cut_for_plain_trees_agrees_with_uproot(compression, monkeypat
     assert_same(stored(build(recipe, files="plain.root")), expected)
 
 
+def test_unsplit_objects_up_to_the_end_of_a_basket(shared):
+    path = shared / "samples/root/uproot-HZZ-objects.root"
+    branch = uproot.open(path)["events"]["MET"]
+    stop = branch.entry_offsets[2]
+    recipe = {"files": str(path), "branches": ["MET.fX"], "entries": [3, stop], "scale": "none"}
+    features = in_file_order(build(recipe))["inputs/features"]
+    np.testing.assert_array_equal(features[:, 0], branch.array().fX[3:stop].to_numpy().astype("f4"))
+
+
 def test_choosing_the_tree():
     with uproot.recreate("a.root") as file:
         for name, values in [("one", [1.0]), ("one", [2.0, 3.0]), ("dir/two", [4.0])]:

@@ -10,70 +10,98 @@ from hep_datasets.basics.messages import listing
 from hep_datasets.storage.stream import Range, Stream
 
 RNTUPLE = "ROOT::RNTuple"
-_TREES = ("TTree", "TNtuple", "TNtupleD", RNTUPLE)
+TTREES = ("TTree", "TNtuple", "TNtupleD")
+_USUAL_TREE = "Events"
+_MOST_TREES_LISTED = 30
+_SMALLEST_FILE = 100
+_UPROOT_FIRST_READ = 403
 
-# libdeflate is twice as fast as zlib. The documented `uproot.ZLIB.library` reaches only uproot's writer.
+# libdeflate is twice as fast as zlib.
+# The documented `uproot.ZLIB.library` reaches only uproot's writer.
 uproot.compression._decompress_ZLIB.library = "deflate"
 
 
-class _Source(uproot.source.chunk.Source):  # type: ignore[misc]
-    def __init__(self, _path: str, stream: Stream, **_: Any) -> None:
+class StreamSource(uproot.source.chunk.Source):  # type: ignore[misc]
+    """Gives uproot the bytes of a `Stream`."""
+
+    def __init__(self, _path: str, stream: Stream, **_options: Any) -> None:
         super().__init__()
-        self._stream, self._file_path, self._num_bytes = stream, repr(stream), stream.location.size
+        self._stream = stream
+        self._file_path = repr(stream)
+        self._num_bytes = stream.location.size
+        self._prefetched: dict[Range, bytes] = {}
+
+    def prefetch(self, ranges: list[Range]) -> dict[Range, bytes]:
+        """Fetches the ranges together, and keeps each until it is asked for or until next time."""
+        self._prefetched = {}  # lets go of the old bytes before the new ones come
+        self._prefetched = dict(zip(ranges, self._stream.ranges(ranges), strict=True))
+        return self._prefetched
 
     def chunk(self, start: int, stop: int) -> Any:
-        return self.chunks([(start, stop)], None)[0]
+        data = self._prefetched.pop((start, stop), None)
+        if data is None:
+            (data,) = self._stream.ranges([(start, stop)])
+        return self._as_chunk(start, stop, data)
 
     def chunks(self, ranges: list[Range], notifications: queue.Queue[Any] | None) -> list[Any]:
-        found = []
-        for (start, stop), data in zip(ranges, self._stream.ranges(ranges), strict=True):
-            found.append(
-                uproot.source.chunk.Chunk(
-                    self, start, stop, uproot.source.futures.TrivialFuture(data)
-                )
-            )
-            if notifications:
-                notifications.put(found[-1])
-        return found
+        if all(byte_range in self._prefetched for byte_range in ranges):
+            chunks = [self.chunk(start, stop) for start, stop in ranges]
+        else:
+            fetched = zip(ranges, self._stream.ranges(ranges), strict=True)
+            chunks = [self._as_chunk(start, stop, data) for (start, stop), data in fetched]
+        if notifications:
+            for chunk in chunks:
+                notifications.put(chunk)
+        return chunks
+
+    def _as_chunk(self, start: int, stop: int, data: bytes) -> Any:
+        future = uproot.source.futures.TrivialFuture(data)
+        return uproot.source.chunk.Chunk(self, start, stop, future)
 
     @property
     def closed(self) -> bool:
         return self._stream.closed
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, *_exception: object) -> None:
         self._stream.close()
 
 
 def open_file(stream: Stream) -> Any:
+    """The file's top directory, as uproot gives it."""
     size = stream.location.size
-    if size < 100 or stream.ranges([(0, 4)]) != [b"root"]:
+    if size < _SMALLEST_FILE or stream.ranges([(0, 4)]) != [b"root"]:
         raise Error(f"truncated, or not a ROOT file: it has {size:,} bytes and no ROOT header")
     file = uproot.ReadOnlyFile(
         stream.location.path,
         array_cache=None,
-        handler=_Source,
+        handler=StreamSource,
         stream=stream,
-        begin_chunk_size=min(size, 403),
+        begin_chunk_size=min(size, _UPROOT_FIRST_READ),
     )
     if file.fEND > size:
         raise Error(f"truncated: it has {size:,} bytes, and its header says {file.fEND:,}")
     return file.root_directory
 
 
-def trees_in(file: Any) -> list[str]:
+def trees_in(directory: Any) -> list[str]:
     """Without cycle numbers, so that a name opens the highest cycle."""
-    return [name for name, kind in file.classnames(cycle=False).items() if kind in _TREES]
+    classes = directory.classnames(cycle=False)
+    return [name for name, kind in classes.items() if kind in (*TTREES, RNTUPLE)]
 
 
-def chosen_tree(trees: list[str], wanted: str | None) -> str:
+def chosen_tree(trees: list[str], requested: str | None) -> str:
+    """The tree that was asked for, or else the only one, or else `Events`."""
     if not trees:
         raise Error("it holds no tree: no TTree, TNtuple or RNTuple")
-    if wanted is None:
-        if len(trees) > 1 and "Events" not in trees:
-            raise Error(
-                f"it holds several trees, so name one with tree or --tree: {listing(trees, 30)}"
-            )
-        return trees[0] if len(trees) == 1 else "Events"
-    if wanted.lstrip("/") not in trees:
-        raise Error(f"no tree {wanted!r}; it has {listing(trees, 30)}.{suggestion(wanted, trees)}")
-    return wanted.lstrip("/")
+    if requested is not None:
+        name = requested.lstrip("/")
+        if name in trees:
+            return name
+        names = listing(trees, _MOST_TREES_LISTED)
+        raise Error(f"no tree {requested!r}; it has {names}.{suggestion(requested, trees)}")
+    if len(trees) == 1:
+        return trees[0]
+    if _USUAL_TREE in trees:
+        return _USUAL_TREE
+    names = listing(trees, _MOST_TREES_LISTED)
+    raise Error(f"it holds several trees, so name one with tree or --tree: {names}")
