@@ -1,104 +1,140 @@
 """Parquet files, through pyarrow, with page checksums verified."""
 
-import collections
-import itertools
 import json
 from collections.abc import Iterator, Mapping
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from hep_datasets.columns.jagged import Chunk
-from hep_datasets.readers import arrow
+from hep_datasets.readers import arrow, chunk_size
+from hep_datasets.readers.parquet_groups import (
+    ParquetColumn,
+    ParquetRows,
+    decoded_bytes,
+    in_bounded_parts,
+    open_parquet,
+    read_together,
+)
 from hep_datasets.readers.table import Description, Options, Table
 from hep_datasets.schema.branches import Branch
 from hep_datasets.storage.stream import Stream
 
-_BATCH_BYTES = 24_000_000
-_READ_BUFFER = 1 << 18
+_USUAL_VALUE_BYTES = 4
 
 
 class ParquetTable(Table):
     def __init__(self, stream: Stream, options: Options) -> None:
         super().__init__(stream, options)
-        self.file = pq.ParquetFile(
-            stream,
-            page_checksum_verification=True,
-            coerce_int96_timestamp_unit="us",  # in nanoseconds, dates after 2262 wrap around
-            pre_buffer=False,
-            buffer_size=0 if stream.location.is_remote else _READ_BUFFER,
-        )
-        metadata, schema = self.file.metadata, self.file.schema_arrow
-        self._leaves = arrow.named_leaves(pa.struct(list(schema)))
+        self._file = open_parquet(stream)
+        self._metadata = self._file.metadata
+        row_type = pa.struct(list(self._file.schema_arrow))
+        self._leaves = arrow.named_leaves(row_type)
+        self._column_numbers = _column_numbers(row_type)
         # The row groups are counted, because some writers leave the file's own count at 0.
-        rows = (metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
-        self._firsts = [0, *itertools.accumulate(rows)]
-        # Parquet numbers its columns in the order of the leaves, except that a map takes several.
-        self._columns: dict[str, int] = {}
-        for column, fields in enumerate(_physical(pa.struct(list(schema)), ())):
-            self._columns.setdefault(".".join(filter(None, fields)) or "values", column)
-
-    def _nbytes(self, group: int, names: list[str]) -> list[int]:
-        """Dictionary and run-length encoding can make a value much smaller than it is once read."""
-        row_group = self.file.metadata.row_group(group)
-        chunks = [
-            row_group.column(self._columns[name]) if name in self._columns else None
-            for name in names
-        ]
-        return [
-            max(chunk.total_uncompressed_size, 4 * chunk.num_values) if chunk else 0
-            for chunk in chunks
-        ]
+        self._first_entries = [0]
+        for group in range(self._metadata.num_row_groups):
+            rows = self._metadata.row_group(group).num_rows
+            self._first_entries.append(self._first_entries[-1] + rows)
 
     def describe(self) -> Description:
-        names, nbytes = list(self._leaves), collections.Counter[str]()
-        for group in range(len(self._firsts) - 1):
-            nbytes.update(dict(zip(names, self._nbytes(group, names), strict=True)))
-        pandas = json.loads((self.file.schema_arrow.metadata or {}).get(b"pandas", "{}"))
+        groups = [self._metadata.row_group(group) for group in range(self._metadata.num_row_groups)]
         return Description(
             schema={name: branch for name, (_, branch) in self._leaves.items()},
-            nbytes=[nbytes[name] for name in names],
-            clusters=sorted(set(self._firsts)),
-            identifiers=[name for name in pandas.get("index_columns", ()) if isinstance(name, str)],
+            nbytes=[self._nbytes(name, groups) for name in self._leaves],
+            clusters=sorted(set(self._first_entries)),
+            identifiers=self._pandas_index(),
         )
+
+    def _nbytes(self, name: str, row_groups: list[Any]) -> int:
+        """Dictionary and run-length encoding can make a value much smaller than it is once read."""
+        if name not in self._column_numbers:
+            return 0
+        nbytes = 0
+        for row_group in row_groups:
+            stored = row_group.column(self._column_numbers[name])
+            nbytes += max(stored.total_uncompressed_size, _USUAL_VALUE_BYTES * stored.num_values)
+        return nbytes
+
+    def _pandas_index(self) -> list[str]:
+        notes = self._file.schema_arrow.metadata or {}
+        pandas = json.loads(notes.get(b"pandas", "{}"))
+        return [name for name in pandas.get("index_columns", ()) if isinstance(name, str)]
 
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
-        groups = [
-            i
-            for i, (a, b) in enumerate(itertools.pairwise(self._firsts))
-            if max(a, start) < min(b, stop)
-        ]
-        position, names = self._firsts[groups[0]], list(branches)
-        rows = max(
-            1,
-            _BATCH_BYTES
-            * (self._firsts[groups[0] + 1] - position)
-            // (1 + sum(self._nbytes(groups[0], names))),
-        )
-        columns = sorted(self._columns[name] for name in names)
-        for whole in self.file.reader.iter_batches(
-            min(rows, 1 << 20), groups, column_indices=columns, use_threads=False
-        ):
-            if (first := max(0, start - position)) < len(whole):
-                batch = whole[first : stop - position]
-                paths = {name: self._leaves[name][0] for name in names}
-                yield {
-                    name: arrow.to_jagged(batch[path[0]], path[1:], branches[name])
-                    for name, path in paths.items()
-                }
-            if (position := position + len(whole)) >= stop:
-                return
+        columns = []
+        for name, branch in branches.items():
+            fields, _ = self._leaves[name]
+            columns.append(ParquetColumn(name, self._column_numbers[name], fields, branch))
+        groups = self._groups_holding(start, stop)
+        first_entries = np.array([self._first_entries[group] for group in groups], np.int64)
+        sizes = np.array([self._decoded_bytes(group, columns) for group in groups], np.float64)
+
+        for run in chunk_size.bounded_runs(first_entries, sizes):
+            position = self._first_entries[groups[run.start]]
+            end = min(stop, self._first_entries[groups[run.stop - 1] + 1])
+            if sizes[run].sum() <= chunk_size.LIMIT:
+                parts = read_together(self._file, groups[run], columns, end - position)
+            else:
+                parts = in_bounded_parts(self.stream, self._metadata, groups[run.start], columns)
+            yield from _chunks(parts, columns, start - position, end - position)
+
+    def _groups_holding(self, start: int, stop: int) -> list[int]:
+        groups = []
+        for group in range(self._metadata.num_row_groups):
+            first, last = self._first_entries[group : group + 2]
+            if max(first, start) < min(last, stop):
+                groups.append(group)
+        return groups
+
+    def _decoded_bytes(self, group: int, columns: list[ParquetColumn]) -> int:
+        row_group = self._metadata.row_group(group)
+        return sum(decoded_bytes(row_group, column) for column in columns)
 
 
-def _physical(kind: pa.DataType, fields: arrow.Fields) -> Iterator[arrow.Fields]:
+def _chunks(
+    parts: Iterator[ParquetRows], columns: list[ParquetColumn], start: int, stop: int
+) -> Iterator[Chunk]:
+    """The rows from `start` to `stop` of some consecutive parts."""
+    position = 0
+    for part in parts:
+        if position + part.length > start:
+            yield _chunk(part, columns, slice(max(0, start - position), stop - position))
+        position += part.length
+        if position >= stop:
+            return
+
+
+def _chunk(part: ParquetRows, columns: list[ParquetColumn], rows: slice) -> Chunk:
+    chunk = {}
+    for column in columns:
+        array = part.arrays[column.name]
+        if rows.start > 0 or rows.stop < part.length:
+            array = array[rows]
+        chunk[column.name] = arrow.to_jagged(array, column.fields[1:], column.branch)
+    return chunk
+
+
+def _column_numbers(row_type: pa.DataType) -> dict[str, int]:
+    """Parquet numbers its columns in the order of the leaves, except that a map takes several."""
+    numbers: dict[str, int] = {}
+    for number, fields in enumerate(_stored_leaves(row_type, ())):
+        name = ".".join(field for field in fields if field)
+        numbers.setdefault(name or "values", number)
+    return numbers
+
+
+def _stored_leaves(kind: pa.DataType, fields: arrow.Fields) -> Iterator[arrow.Fields]:
     kind = getattr(kind, "storage_type", kind)
     if not kind.num_fields:
         yield fields
     for index in range(kind.num_fields):
-        field = kind.field(index)
-        yield from _physical(
-            field.type, (*fields, field.name) if pa.types.is_struct(kind) else fields
-        )
+        member = kind.field(index)
+        if pa.types.is_struct(kind):
+            yield from _stored_leaves(member.type, (*fields, member.name))
+        else:
+            yield from _stored_leaves(member.type, fields)
 
 
 TABLE = ParquetTable

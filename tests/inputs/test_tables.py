@@ -129,7 +129,7 @@ def test_the_same_events_in_any_format_give_the_same_tensors(same_events, entrie
     for name in (
         "building.survey.CHUNK_BYTES",
         "readers.text.table.BLOCK_CHARACTERS",
-        "readers.parquet._BATCH_BYTES",
+        "readers.chunk_size.LIMIT",
     ):
         monkeypatch.setattr(f"hep_datasets.{name}", 20_000)
     inputs = {
