@@ -1,13 +1,13 @@
-"""One measurement in a process of its own. Prints events per second.
+"""Measures reading, in a process of its own. Prints a JSON list of events per second.
 
-python benchmarks/rates.py MEASURE PATH
+python benchmarks/rates.py MEASURE PATH [MEASURE PATH ...]
 """
 
 import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,74 +15,103 @@ import tensorflow_datasets as tfds
 
 import hep_datasets
 
-BATCH = 1024
+BATCH_SIZE = 1024
+EPOCHS = 2
+"""As the baselines do."""
+FILE_READS = 5
+"""Each takes a fraction of a second."""
+
 Epoch = Callable[[], Iterable[Any]]
+"""Starts one pass over a dataset's batches. What comes before it is not timed."""
+
+
+# Measures of a dataset's folder.
+
+
+def tf_batches(folder: str) -> Epoch:
+    dataset = _tf_dataset(folder, batch_size=BATCH_SIZE)
+    return lambda: iter(dataset)
+
+
+def tf_examples(folder: str) -> Epoch:
+    dataset = _tf_dataset(folder).batch(BATCH_SIZE).prefetch(2)
+    return lambda: iter(dataset)
+
+
+def shuffled(folder: str) -> Epoch:
+    return _batches_epoch(folder)
+
+
+def in_order(folder: str) -> Epoch:
+    return _batches_epoch(folder, seed=None)
+
+
+def random_rows(folder: str) -> Epoch:
+    """Fully random batches. One is enough where each event costs a block."""
+    if _reads_single_rows(_source(folder)):
+        return shuffled(folder)
+
+    def first_batch() -> list[Any]:
+        batches: Any = _batches_epoch(folder, shuffle="full")()
+        return [batches[0]]
+
+    return first_batch
+
+
+def host_padding(folder: str) -> Epoch:
+    import jax
+
+    host_epoch = shuffled(folder)
+
+    def copied_to_device() -> Iterator[Any]:
+        for batch in host_epoch():
+            inputs = jax.device_put(batch["inputs"])
+            yield batch | {"inputs": jax.block_until_ready(inputs)}
+
+    return copied_to_device
+
+
+def device_padding(folder: str) -> Epoch:
+    import jax
+
+    batches = hep_datasets.device_batches(_source(folder), BATCH_SIZE)
+    return lambda: map(jax.block_until_ready, batches)
+
+
+def _tf_dataset(folder: str, **options: Any) -> Any:
+    """`folder` is DATA_DIR/hep_events/NAME/VERSION."""
+    path = Path(folder)
+    return tfds.load(
+        f"hep_events/{path.parent.name}",
+        data_dir=path.parents[2],
+        split="train",
+        read_config=tfds.ReadConfig(try_autocache=False),
+        **options,
+    )
 
 
 def _source(folder: str) -> Any:
     return tfds.builder_from_directory(folder).as_data_source("train")
 
 
-def _load(folder: str, **options: Any) -> Any:
-    path = Path(folder)
-    name, config = f"hep_events/{path.parent.name}", tfds.ReadConfig(try_autocache=False)
-    return tfds.load(name, data_dir=path.parents[2], split="train", read_config=config, **options)
+def _reads_single_rows(source: Any) -> bool:
+    return bool(source.rows.kind.reads_single_rows)
 
 
-def tf_batches(folder: str) -> Epoch:
-    return _load(folder, batch_size=BATCH).__iter__  # type: ignore[no-any-return]
+def _batches_epoch(folder: str, **options: Any) -> Epoch:
+    first_source = _source(folder)
+
+    def epoch() -> Iterable[Any]:
+        source = first_source
+        if not _reads_single_rows(source):
+            # This format caches decoded blocks, and none may be left from the last epoch.
+            source = _source(folder)
+        return hep_datasets.batches(source, BATCH_SIZE, **options)
+
+    return epoch
 
 
-def tf_examples(folder: str) -> Epoch:
-    return _load(folder).batch(BATCH).prefetch(2).__iter__  # type: ignore[no-any-return]
-
-
-def _epochs(folder: str, **options: Any) -> Epoch:
-    """A format that caches decoded blocks gets a new source each epoch, so that none is still in memory."""
-    kept = _source(folder)
-    return lambda: hep_datasets.batches(
-        kept if kept.rows.kind.reads_single_rows else _source(folder), BATCH, **options
-    )
-
-
-def shuffled(folder: str) -> Epoch:
-    return _epochs(folder)
-
-
-def in_order(folder: str) -> Epoch:
-    return _epochs(folder, seed=None)
-
-
-def random_rows(folder: str) -> Epoch:
-    """Fully random batches. One is enough where each event costs a block."""
-    if _source(folder).rows.kind.reads_single_rows:
-        return shuffled(folder)
-    return lambda: [_epochs(folder, shuffle="full")()[0]]  # type: ignore[index]
-
-
-def host_padding(folder: str) -> Epoch:
-    import jax
-
-    epoch = shuffled(folder)
-    return lambda: (
-        batch | {"inputs": jax.block_until_ready(jax.device_put(batch["inputs"]))}
-        for batch in epoch()
-    )
-
-
-def device_padding(folder: str) -> Epoch:
-    import jax
-
-    batches = hep_datasets.device_batches(_source(folder), BATCH)
-    return lambda: map(jax.block_until_ready, batches)
-
-
-def _best_of(times: int, count: Callable[[], int]) -> float:
-    rates = []
-    for _ in range(times):
-        start = time.perf_counter()
-        rates.append(count() / (time.perf_counter() - start))
-    return max(rates)
+# Measures of an input file. Each reads it once, and counts its events.
 
 
 def our_reader(path: str) -> int:
@@ -91,9 +120,12 @@ def our_reader(path: str) -> int:
     from hep_datasets.readers.table import Options
     from hep_datasets.storage.location import locate
 
-    found = readers.describe(location := locate(path), Options())
-    chunks = readers.read(location, Options(), found.schema, 0, found.entries)
-    events = sum(len(next(iter(chunk.values()))) for chunk in chunks)
+    location = locate(path)
+    description = readers.describe(location, Options())
+    events = 0
+    for chunk in readers.read(location, Options(), description.schema, 0, description.entries):
+        first_column = next(iter(chunk.values()))
+        events += len(first_column)
     readers.close_idle()
     return events
 
@@ -106,37 +138,62 @@ def usual_reader(path: str) -> int:
     import pyarrow.parquet
     import uproot
 
+    if path.endswith(".root"):
+        return len(uproot.open(path, array_cache=None)["Events"].arrays())
+    if path.endswith(".parquet"):
+        return len(pyarrow.parquet.read_table(path, use_threads=False))
+    if path.endswith(".csv"):
+        return len(pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False)))
+    if path.endswith(".jsonl"):
+        return len(pyarrow.json.read_json(path, pyarrow.json.ReadOptions(use_threads=False)))
     with Path(path).open("rb") as file:
-        readers: dict[str, Callable[[], int]] = {
-            ".root": lambda: len(uproot.open(path, array_cache=None)["Events"].arrays()),
-            ".parquet": lambda: len(pyarrow.parquet.read_table(path, use_threads=False)),
-            ".avro": lambda: sum(1 for _ in fastavro.reader(file)),
-            ".csv": lambda: len(
-                pyarrow.csv.read_csv(path, pyarrow.csv.ReadOptions(use_threads=False))
-            ),
-            ".jsonl": lambda: len(
-                pyarrow.json.read_json(path, pyarrow.json.ReadOptions(use_threads=False))
-            ),
-        }
-        return readers[Path(path).suffix]()
+        return sum(1 for _ in fastavro.reader(file))
 
 
-def measure(name: str, path: str) -> float:
-    function = globals()[name]
-    if function in (our_reader, usual_reader):
-        os.sched_setaffinity(
-            0, {min(os.sched_getaffinity(0))}
-        )  # pyarrow uses threads even when told not to
-        return _best_of(5, lambda: function(path))  # each takes a fraction of a second
-    epoch = function(path)
-    return _best_of(
-        2, lambda: sum(batch["origin"]["entry"].shape[0] for batch in epoch())
-    )  # as the baselines do
+DATASET_MEASURES = {
+    "tf_batches": tf_batches,
+    "tf_examples": tf_examples,
+    "shuffled": shuffled,
+    "in_order": in_order,
+    "random_rows": random_rows,
+    "host_padding": host_padding,
+    "device_padding": device_padding,
+}
+FILE_MEASURES = {"our_reader": our_reader, "usual_reader": usual_reader}
+
+
+def events_per_second(measure: str, path: str) -> float:
+    if measure in FILE_MEASURES:
+        # pyarrow uses threads even when told not to.
+        first_core = min(os.sched_getaffinity(0))
+        os.sched_setaffinity(0, {first_core})
+        read_file = FILE_MEASURES[measure]
+        return _best_rate(lambda: read_file(path), FILE_READS)
+    epoch = DATASET_MEASURES[measure](path)
+    return _best_rate(lambda: _count_events(epoch()), EPOCHS)
+
+
+def _count_events(batches: Iterable[Any]) -> int:
+    return sum(batch["origin"]["entry"].shape[0] for batch in batches)
+
+
+def _best_rate(read_events: Callable[[], int], times: int) -> float:
+    rates = []
+    for _ in range(times):
+        start = time.perf_counter()
+        events = read_events()
+        rates.append(events / (time.perf_counter() - start))
+    return max(rates)
+
+
+def main() -> None:
+    measures = sys.argv[1::2]
+    paths = sys.argv[2::2]
+    rates = []
+    for measure, path in zip(measures, paths, strict=True):
+        rates.append(events_per_second(measure, path))
+    print(json.dumps(rates))
 
 
 if __name__ == "__main__":
-    print(
-        json.dumps(
-            [measure(name, path) for name, path in zip(sys.argv[1::2], sys.argv[2::2], strict=True)]
-        )
-    )
+    main()

@@ -1,257 +1,283 @@
-"""Prints the project's rates beside their baselines, as Markdown. Each figure is the median of several rounds.
+"""Prints the project's rates beside their baselines, as Markdown.
 
-python benchmarks/run.py [--rounds 3] [SECTION ...]
+Each figure is the median of several rounds.
+
+    python benchmarks/run.py [--rounds 3] [SECTION ...]
 """
 
 import argparse
 import shutil
-import statistics
-import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable
 
 import workloads
-from running import DATA, baselines, build, peers, rates
+from figures import Figures, medians, megabytes, print_table, three_digits
+from running import (
+    DATA,
+    INSTALLED,
+    baselines,
+    build,
+    peak_of_one_worker,
+    peers,
+    rates,
+    seconds_of,
+)
 from tfds_adapters.formats import BUILT_IN
-from workloads import SAMPLE, SHARED, Workload
+from workloads import SAMPLE, SMALL_SAMPLE, Workload
 
-Figures = dict[str, float]
-Row = Iterable[object]
+USUAL_LIBRARIES = {
+    "root": "uproot",
+    "parquet": "pyarrow",
+    "avro": "fastavro",
+    "snappy.avro": "fastavro",
+    "jsonl": "pyarrow",
+    "csv": "pyarrow",
+}
+FORMAT_COLUMNS = {
+    "bytes": "Bytes per event",
+    "build": "Build",
+    "tf_batches": "tf.data",
+    "in_order": "`batches`, in order",
+    "shuffled": "`batches`, shuffled",
+    "random_rows": "Fully random",
+}
+JET_COLUMNS = {
+    "bytes": "Bytes per jet",
+    "build": "Build",
+    "shuffled": "`batches`",
+    "host_padding": "`batches`, then copied to JAX",
+    "device_padding": "`device_batches`",
+}
+START_UP_ROWS = {
+    "build": "`hep-datasets build uproot-HZZ.root`",
+    "help": "`hep-datasets --help`",
+    "imports": "Importing TFDS and uproot",
+}
 
 
-def medians(one_round: Callable[[], Figures], rounds: int) -> Figures:
-    found = [one_round() for _ in range(rounds)]
-    return {name: statistics.median(figures[name] for figures in found) for name in found[0]}
+def typical(rounds: int) -> None:
+    workload = workloads.typical()
+    figures = medians([_all_formats_round(workload, in_full=True) for _ in range(rounds)])
+    _print_against_baselines(workload, figures)
+    rows = []
+    for file_format in BUILT_IN:
+        cells = [three_digits(figures[f"{file_format} {key}"]) for key in FORMAT_COLUMNS]
+        rows.append([file_format, *cells])
+    print_table("Formats", ["Format", *FORMAT_COLUMNS.values()], rows)
 
 
-def show(title: str, header: str, rows: Iterable[Row]) -> None:
-    lines = [header.split("|"), ["---"] * len(header.split("|")), *rows]
-    print(
-        f"\n### {title}\n",
-        *("| " + " | ".join(map(str, line)) + " |" for line in lines),
-        sep="\n",
-        flush=True,
-    )
+def wide(rounds: int) -> None:
+    workload = workloads.wide()
+    figures = medians([_all_formats_round(workload, in_full=False) for _ in range(rounds)])
+    _print_against_baselines(workload, figures)
 
 
-def thousands(rate: float) -> str:
-    return f"{float(f'{rate:.3g}'):,.0f}"
+def _all_formats_round(workload: Workload, *, in_full: bool) -> Figures:
+    """The baselines, and ours as "FORMAT MEASURE". `in_full` adds the peers and two more reads."""
+    figures = baselines(workload)
+    if in_full:
+        figures |= peers(workload)
+    start_up_seconds = build(workload.recipe((SAMPLE,))).seconds
+    for file_format in BUILT_IN:
+        measures = ["shuffled", "tf_batches"]
+        if file_format == "tfrecord":
+            measures.append("tf_examples")
+        if in_full:
+            measures += ["in_order", "random_rows"]
+
+        built = build(workload.recipe(), "--format", file_format)
+        ours = {
+            "build": workload.events / built.seconds,
+            "steady": workload.events / (built.seconds - start_up_seconds),
+            "bytes": built.stored_bytes / workload.events,
+        }
+        ours |= rates(built.folder, *measures)
+        for key, value in ours.items():
+            figures[f"{file_format} {key}"] = value
+    return figures
 
 
-def formats(workload: Workload, rounds: int) -> None:
-    def one_round() -> Figures:
-        found = baselines(workload) | (peers(workload) if workload.keys else {})
-        start_up = build(workload.recipe((SAMPLE,))).seconds
-        for name in BUILT_IN:
-            built = build(workload.recipe(), "--format", name)
-            own = {
-                "build": workload.events / built.seconds,
-                "bytes": built.nbytes / workload.events,
-            }
-            measures = ["shuffled", "tf_batches", *["tf_examples"] * (name == "tfrecord")]
-            own |= rates(
-                built.folder, *measures, *["in_order", "random_rows"] * bool(workload.keys)
-            )
-            own["steady"] = workload.events / (built.seconds - start_up)
-            found |= {f"{name} {key}": value for key, value in own.items()}
-        return found
+def _print_against_baselines(workload: Workload, figures: Figures) -> None:
+    rows = []
 
-    found = medians(one_round, rounds)
+    def add_row(title: str, measure: str, baseline: str) -> None:
+        rows.append([title, *_beside_baseline(figures[measure], baseline, figures[baseline])])
 
-    def ratio(title: str, ours: str, baseline: str) -> Row:
-        return (
-            title,
-            thousands(found[ours]),
-            baseline,
-            thousands(found[baseline]),
-            f"{found[ours] / found[baseline]:.1f}x",
-        )
+    for name in BUILT_IN:
+        add_row(f"Build, {name}", f"{name} build", "stock_build")
+    add_row("Build, tfrecord, less start-up", "tfrecord steady", "stock_build")
+    add_row("Build, tfrecord, less start-up", "tfrecord steady", "uproot_once")
+    for name in BUILT_IN:
+        add_row(f"Shuffled epoch, {name}", f"{name} shuffled", "stock_source")
+    for name in BUILT_IN:
+        add_row(f"`tfds.load(batch_size=1024)`, {name}", f"{name} tf_batches", "stock_tf_data")
+    add_row("`tfds.load(…).batch(1024)`, tfrecord", "tfrecord tf_examples", "stock_tf_data")
+    best_format = max(BUILT_IN, key=lambda name: figures[f"{name} shuffled"])
+    for peer in ("RDataLoader", "weaver"):
+        if peer in figures:
+            add_row("Shuffled epoch, best format", f"{best_format} shuffled", peer)
 
-    best = max((f"{name} shuffled" for name in BUILT_IN), key=found.__getitem__)
-    rows = [
-        *(ratio(f"Build, {name}", f"{name} build", "stock_build") for name in BUILT_IN),
-        ratio("Build, tfrecord, less start-up", "tfrecord steady", "stock_build"),
-        ratio("Build, tfrecord, less start-up", "tfrecord steady", "uproot_once"),
-        *(
-            ratio(f"Shuffled epoch, {name}", f"{name} shuffled", "stock_source")
-            for name in BUILT_IN
-        ),
-        *(
-            ratio(f"`tfds.load(batch_size=1024)`, {name}", f"{name} tf_batches", "stock_tf_data")
-            for name in BUILT_IN
-        ),
-        ratio("`tfds.load(…).batch(1024)`, tfrecord", "tfrecord tf_examples", "stock_tf_data"),
-        *(
-            ratio("Shuffled epoch, best format", best, peer)
-            for peer in ("RDataLoader", "weaver")
-            if peer in found
-        ),
-    ]
-    show(f"The {workload.name} workload", "Measure|Events/s|Baseline|Its events/s|Ratio", rows)
-    if workload.keys:
-        keys = ("bytes", "build", "tf_batches", "in_order", "shuffled", "random_rows")
-        header = "Format|Bytes per event|Build|tf.data|`batches`, in order|`batches`, shuffled|Fully random"
-        show(
-            "Formats",
-            header,
-            [(name, *(thousands(found[f"{name} {key}"]) for key in keys)) for name in BUILT_IN],
-        )
+    columns = ["Measure", "Events/s", "Baseline", "Its events/s", "Ratio"]
+    print_table(f"The {workload.name} workload", columns, rows)
+
+
+def _beside_baseline(ours: float, baseline: str, theirs: float, decimals: int = 1) -> list[str]:
+    return [three_digits(ours), baseline, three_digits(theirs), f"{ours / theirs:.{decimals}f}x"]
 
 
 def lzma(rounds: int) -> None:
     workload = workloads.lzma()
-    found = medians(
-        lambda: baselines(workload) | {"ours": workload.events / build(workload.recipe()).seconds},
-        rounds,
-    )
-    rows = [
-        (thousands(found["ours"]), n, thousands(found[n]), f"{found['ours'] / found[n]:.1f}x")
-        for n in ("stock_build", "uproot_once")
-    ]
-    show("The typical workload in LZMA", "Build, events/s|Baseline|Its events/s|Ratio", rows)
+    figures = medians([_lzma_round(workload) for _ in range(rounds)])
+    rows = []
+    for baseline in ("stock_build", "uproot_once"):
+        rows.append(_beside_baseline(figures["ours"], baseline, figures[baseline]))
+    columns = ["Build, events/s", "Baseline", "Its events/s", "Ratio"]
+    print_table("The typical workload in LZMA", columns, rows)
+
+
+def _lzma_round(workload: Workload) -> Figures:
+    figures = baselines(workload)
+    figures["ours"] = workload.events / build(workload.recipe()).seconds
+    return figures
 
 
 def jets(rounds: int) -> None:
-    workload, storages = workloads.jets(), ("padded", "ragged")
-
-    def one_round() -> Figures:
-        found: Figures = {}
-        for storage in storages:
-            built = build(workload.recipe(storage=storage))
-            own = {
-                "bytes": built.nbytes / workload.events,
-                "build": workload.events / built.seconds,
-            }
-            own |= rates(built.folder, "shuffled", "host_padding", "device_padding")
-            found |= {f"{storage} {key}": value for key, value in own.items()}
-        return found
-
-    found = medians(one_round, rounds)
-    keys = ("bytes", "build", "shuffled", "host_padding", "device_padding")
+    workload = workloads.jets()
+    padded_rounds = []
+    ragged_rounds = []
+    for _ in range(rounds):
+        padded_rounds.append(_jets_round(workload, "padded"))
+        ragged_rounds.append(_jets_round(workload, "ragged"))
+    padded = medians(padded_rounds)
+    ragged = medians(ragged_rounds)
     rows = [
-        (storage, *(thousands(found[f"{storage} {key}"]) for key in keys)) for storage in storages
+        ["padded", *(three_digits(padded[key]) for key in JET_COLUMNS)],
+        ["ragged", *(three_digits(ragged[key]) for key in JET_COLUMNS)],
+        ["ragged / padded", *(f"{ragged[key] / padded[key]:.2f}" for key in JET_COLUMNS)],
     ]
-    rows.append(
-        (
-            "ragged / padded",
-            *(f"{found[f'ragged {key}'] / found[f'padded {key}']:.2f}" for key in keys),
-        )
-    )
-    show(
-        "The jet workload, TFRecord",
-        "Storage|Bytes per jet|Build|`batches`|`batches`, then copied to JAX|`device_batches`",
-        rows,
-    )
+    print_table("The jet workload, TFRecord", ["Storage", *JET_COLUMNS.values()], rows)
+
+
+def _jets_round(workload: Workload, storage: str) -> Figures:
+    built = build(workload.recipe(storage=storage))
+    figures = {
+        "bytes": built.stored_bytes / workload.events,
+        "build": workload.events / built.seconds,
+    }
+    return figures | rates(built.folder, "shuffled", "host_padding", "device_padding")
 
 
 def inputs(rounds: int) -> None:
     rows = []
-    for path, library in zip(
-        workloads.input_formats(),
-        ("uproot", "pyarrow", "fastavro", "fastavro", "pyarrow", "pyarrow"),
-        strict=True,
-    ):
-        found = medians(lambda path=path: rates(path, "our_reader", "usual_reader"), rounds)  # type: ignore[misc]
-        ours, theirs = found.values()
-        rows.append(
-            (
-                path.name.removeprefix("events."),
-                thousands(ours),
-                library,
-                thousands(theirs),
-                f"{ours / theirs:.2f}x",
-            )
-        )
-    show("Input formats, one core", "Input|Events/s|Library|Its events/s|Ratio", rows)
+    for suffix, path in workloads.input_formats().items():
+        figures = medians([rates(path, "our_reader", "usual_reader") for _ in range(rounds)])
+        library = USUAL_LIBRARIES[suffix]
+        cells = _beside_baseline(figures["our_reader"], library, figures["usual_reader"], 2)
+        rows.append([suffix, *cells])
+    columns = ["Input", "Events/s", "Library", "Its events/s", "Ratio"]
+    print_table("Input formats, one core", columns, rows)
 
 
 def scale(rounds: int) -> None:
-    def one_round(workload: Workload) -> Figures:
-        built = build(workload.recipe(), watch=True)
-        return {
-            "seconds": built.seconds,
-            "peak": built.peak_bytes,
-            "scratch": built.scratch_bytes,
-            "stored": built.nbytes,
-        }
-
+    smaller_and_larger = {
+        "typical": (workloads.typical(), workloads.repeated(workloads.typical(), 10)),
+        "wide": (workloads.wide(), workloads.repeated(workloads.wide(), 10)),
+        "small": (workloads.small_files(500), workloads.small_files(5000)),
+        "jets": (workloads.jets(), workloads.repeated(workloads.jets(), 10)),
+    }
     rows = []
-    pairs = [(one, workloads.repeated(one, 10)) for one in (workloads.typical(), workloads.wide())]
-    for pair in (
-        *pairs,
-        (workloads.small_files(500), workloads.small_files(5000)),
-        (workloads.jets(), workloads.repeated(workloads.jets(), 10)),
-    ):
-        found = [
-            medians(lambda workload=workload: one_round(workload), rounds) for workload in pair
-        ]  # type: ignore[misc]
-        for workload, own in zip(pair, found, strict=True):
-            sizes = (f"{own[key] / 1e6:,.0f}" for key in ("peak", "scratch", "stored"))
-            ratios = (f"{own[key] / found[0][key]:.2f}" for key in ("seconds", "peak"))
-            rows.append(
-                (
-                    pair[0].name.partition("_")[0],
-                    f"{len(workload.files):,}",
-                    f"{workload.events:,}",
-                    f"{own['seconds']:.1f}",
-                    *sizes,
-                    *ratios,
-                )
-            )
-    show(
-        "Scaling",
-        "Workload|Files|Events|Seconds|Peak MB per process|Scratch MB|Stored MB|Time ratio|Memory ratio",
-        rows,
-    )
+    for name, (smaller, larger) in smaller_and_larger.items():
+        smaller_figures = medians([_scale_round(smaller) for _ in range(rounds)])
+        larger_figures = medians([_scale_round(larger) for _ in range(rounds)])
+        rows.append([name, *_scale_cells(smaller, smaller_figures, smaller_figures)])
+        rows.append([name, *_scale_cells(larger, larger_figures, smaller_figures)])
+    columns = ["Workload", "Files", "Events", "Seconds"]
+    columns += ["Peak MB per process", "Scratch MB", "Stored MB", "Time ratio", "Memory ratio"]
+    print_table("Scaling", columns, rows)
+
+
+def _scale_round(workload: Workload) -> Figures:
+    built = build(workload.recipe(), watch=True)
+    return {
+        "seconds": built.seconds,
+        "peak": built.peak_bytes,
+        "scratch": built.scratch_bytes,
+        "stored": built.stored_bytes,
+    }
+
+
+def _scale_cells(workload: Workload, figures: Figures, reference: Figures) -> list[str]:
+    return [
+        f"{len(workload.files):,}",
+        f"{workload.events:,}",
+        f"{figures['seconds']:.1f}",
+        megabytes(figures["peak"]),
+        megabytes(figures["scratch"]),
+        megabytes(figures["stored"]),
+        f"{figures['seconds'] / reference['seconds']:.2f}",
+        f"{figures['peak'] / reference['peak']:.2f}",
+    ]
+
+
+def memory(rounds: int) -> None:
+    """Builds in which the average bytes read per event are a poor guide to the memory needed."""
+    rows = []
+    for workload in (workloads.hits(), workloads.sorted_hits()):
+        recipe = workload.recipe()
+        build(recipe, "--max-events", "1000")  # so that no compiler's memory is counted
+        figures = medians([{"peak": peak_of_one_worker(recipe)} for _ in range(rounds)])
+        rows.append([workload.name, f"{workload.events:,}", megabytes(figures["peak"])])
+    print_table("Memory, one worker", ["Workload", "Events", "Peak MB"], rows)
 
 
 def start_up(rounds: int) -> None:
-    def one_round() -> Figures:
-        start = time.perf_counter()
-        subprocess.run([sys.executable, "-c", "import tensorflow_datasets, uproot"], check=True)
-        imports = time.perf_counter() - start
-        subprocess.run(
-            [Path(sys.executable).with_name("hep-datasets"), "--help"],
-            check=True,
-            capture_output=True,
-        )
-        helping = time.perf_counter() - start - imports
-        return {
-            "imports": imports,
-            "help": helping,
-            "build": build(SHARED / "samples/root/uproot-HZZ.root").seconds,
-        }
+    # These are short and noisy, so they get more rounds.
+    seconds = medians([_start_up_round() for _ in range(3 * rounds)])
+    rows = []
+    for key, title in START_UP_ROWS.items():
+        rows.append([title, f"{seconds[key]:.2f}", f"{seconds[key] / seconds['imports']:.2f}"])
+    print_table("Start-up", ["Command", "Seconds", "Ratio"], rows)
 
-    found = medians(one_round, 3 * rounds)
-    names = {
-        "build": "`hep-datasets build uproot-HZZ.root`",
-        "help": "`hep-datasets --help`",
-        "imports": "Importing TFDS and uproot",
+
+def _start_up_round() -> Figures:
+    return {
+        "imports": seconds_of([sys.executable, "-c", "import tensorflow_datasets, uproot"]),
+        "help": seconds_of([*INSTALLED.command, "--help"]),
+        "build": build(SMALL_SAMPLE).seconds,
     }
-    rows = [
-        (title, f"{found[key]:.2f}", f"{found[key] / found['imports']:.2f}")
-        for key, title in names.items()
-    ]
-    show("Start-up", "Command|Seconds|Ratio", rows)
 
 
 SECTIONS: dict[str, Callable[[int], None]] = {
-    "typical": lambda rounds: formats(workloads.typical(), rounds),
-    "wide": lambda rounds: formats(workloads.wide(), rounds),
-    **{section.__name__: section for section in (lzma, jets, inputs, scale, start_up)},
+    "typical": typical,
+    "wide": wide,
+    "lzma": lzma,
+    "jets": jets,
+    "inputs": inputs,
+    "scale": scale,
+    "memory": memory,
+    "start_up": start_up,
 }
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all"
     )
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
+    for section in arguments.sections:
+        if section not in SECTIONS:
+            parser.error(f"there is no section {section!r}; choose from {', '.join(SECTIONS)}")
+
     for file_format in BUILT_IN:  # so that Numba's cache is warm
         build(workloads.typical().recipe((SAMPLE,)), "--format", file_format)
     for section in arguments.sections or SECTIONS:
         SECTIONS[section](arguments.rounds)
     shutil.rmtree(DATA)
+
+
+if __name__ == "__main__":
+    main()

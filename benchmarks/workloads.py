@@ -1,9 +1,11 @@
 """The benchmark's input files, made once and kept."""
 
+import itertools
 import json
 import os
 import subprocess
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,56 +16,115 @@ import numpy as np
 import pyarrow.csv
 import uproot
 
-PROJECT = Path(__file__).parents[1]
+PROJECT = Path(__file__).resolve().parents[1]
 SHARED = Path(os.environ.get("HEP_DATASETS_SHARED", PROJECT.parent / "shared")).resolve()
 TOOLS = Path(os.environ.get("HEP_DATASETS_TOOLS", PROJECT / ".tools")).resolve()
 FOLDER = TOOLS / "benchmark"
 SAMPLE = SHARED / "samples/root/nanoAOD_2015_CMS_Open_Data_ttbar.root"
+SMALL_SAMPLE = SHARED / "samples/root/uproot-HZZ.root"
 BRANCHES = SHARED / "benchmark/typical_branches.txt"
 FILE_EVENTS = 200_000
+
+_UNFINISHED = FOLDER / "part"
+"""A file gets its real name only once it is whole."""
+_EVENTS_PER_BASKET = 10_000
+_HITS_PER_BASKET = 100_000
 
 
 @dataclass(frozen=True)
 class Workload:
+    """Input files, and what to build from them."""
+
     name: str
     files: tuple[Path, ...]
     events: int
     keys: dict[str, Any]
+    """The recipe, less its files."""
 
-    def recipe(self, files: tuple[Path, ...] = (), **keys: Any) -> Path:
+    def recipe(self, files: tuple[Path, ...] = (), **more_keys: Any) -> Path:
+        """Writes the recipe, on other `files` if there are any, and gives its path."""
+        file_names = [str(file) for file in files or self.files]
         path = FOLDER / f"{self.name}.yaml"
-        path.write_text(
-            json.dumps({"files": list(map(str, files or self.files))} | self.keys | keys)
-        )
+        path.write_text(json.dumps({"files": file_names} | self.keys | more_keys))
         return path
 
 
-def _grown(seed: int) -> Path:
-    if not (path := FOLDER / f"nano-{seed}.root").exists():
-        FOLDER.mkdir(parents=True, exist_ok=True)
-        grow = [
-            sys.executable,
-            SHARED / "benchmark/grow_sample.py",
-            SAMPLE,
-            FOLDER / "part",
-            str(FILE_EVENTS),
-        ]
-        subprocess.run([*map(str, grow), "--seed", str(seed)], check=True)
-        (FOLDER / "part").rename(path)
-    return path
-
-
 def typical() -> Workload:
-    return Workload(
-        "typical",
-        tuple(map(_grown, range(5))),
-        5 * FILE_EVENTS,
-        {"branches": BRANCHES.read_text().split()},
-    )
+    """The branches of NanoAOD that an analysis might use, in five files."""
+    files = tuple(_grown_nanoaod(seed) for seed in range(5))
+    return Workload("typical", files, len(files) * FILE_EVENTS, {"branches": _typical_branches()})
 
 
 def wide() -> Workload:
-    return Workload("wide", (_grown(0),), FILE_EVENTS, {})
+    """Every branch of NanoAOD, in one file."""
+    return Workload("wide", (_grown_nanoaod(0),), FILE_EVENTS, {})
+
+
+def lzma() -> Workload:
+    """The typical branches and the identifiers, compressed as production NanoAOD is."""
+    original = typical()
+    copies = []
+    for source in original.files:
+        copy = FOLDER / f"lzma-{source.name}"
+        if not copy.exists():
+            tree = uproot.open(source)["Events"]
+            identifiers = tree.arrays(["run", "luminosityBlock", "event"], how=dict)
+            columns = _as_collections(_typical_events(source)) | identifiers
+            _write_tree(copy, columns, compression=uproot.LZMA(9))
+        copies.append(copy)
+    return Workload("lzma", tuple(copies), original.events, original.keys)
+
+
+def jets() -> Workload:
+    """128 places, about 40 of them filled, and 17 features."""
+    events = 100_000
+    places = 128
+    path = FOLDER / "jets.root"
+    if not path.exists():
+        rng = np.random.default_rng(0)
+        counts = rng.gamma(9, 40.5 / 9, events).astype(int).clip(1, places)
+        particles = _random_objects(rng, counts, [f"part_{index}" for index in range(17)])
+        _write_tree(path, {"part": particles}, compression=uproot.ZLIB(1))
+    group = {"objects": ["part_*"], "length": places}
+    return Workload("jets", (path,), events, {"inputs": {"particles": group}})
+
+
+def hits() -> Workload:
+    """300 hits an event with 50 derived features: far more comes out than is read."""
+    events = 20_000
+    hits_per_event = 300
+    path = FOLDER / "hits.root"
+    if not path.exists():
+        _write_hits(path, np.full(events, hits_per_event), ["hit_x", "hit_y"])
+    features = [f"hit_x * {factor} + hit_y * hit_y" for factor in range(1, 51)]
+    group = {"objects": features, "length": hits_per_event}
+    return Workload("hits", (path,), events, {"inputs": {"hits": group}})
+
+
+def sorted_hits() -> Workload:
+    """Events sorted by multiplicity, so that their average size says nothing about the last ones.
+
+    A million have one or two hits, and the last 10,000 have thousands each.
+    """
+    rng = np.random.default_rng(0)
+    quiet_events = rng.integers(1, 2, 1_000_000, endpoint=True)
+    busy_events = rng.integers(2000, 4000, 10_000, endpoint=True)
+    counts = np.sort(np.concatenate([quiet_events, busy_events]))
+    branches = ["hit_x", "hit_y", "hit_z", "hit_energy"]
+    path = FOLDER / "sorted.root"
+    if not path.exists():
+        _write_hits(path, counts, branches)
+    group = {"objects": branches, "length": 16}
+    return Workload("sorted", (path,), len(counts), {"inputs": {"hits": group}})
+
+
+def small_files(count: int) -> Workload:
+    """The typical branches, in `count` files of 200 events."""
+    events = 200
+    path = FOLDER / "small.root"
+    if not path.exists():
+        _write_tree(path, _as_collections(_typical_events(_grown_nanoaod(0), events)))
+    return repeated(Workload("small", (path,), events, typical().keys), count)
 
 
 def repeated(workload: Workload, times: int) -> Workload:
@@ -71,102 +132,108 @@ def repeated(workload: Workload, times: int) -> Workload:
     links = []
     for copy in range(times):
         for path in workload.files:
-            links.append(FOLDER / f"link-{copy}-{path.name}")
-            if not links[-1].exists():
-                links[-1].hardlink_to(path.resolve())
-    return Workload(
-        f"{workload.name}_x{times}", tuple(links), times * workload.events, workload.keys
-    )
+            link = FOLDER / f"link-{copy}-{path.name}"
+            if not link.exists():
+                link.hardlink_to(path.resolve())
+            links.append(link)
+    name = f"{workload.name}_x{times}"
+    return Workload(name, tuple(links), times * workload.events, workload.keys)
 
 
-def _write_tree(path: Path, columns: dict[str, Any], **options: Any) -> None:
-    """`columns` has a record for each collection, whose fields carry their full names."""
-    with uproot.recreate(FOLDER / "part", **options) as file:
-        types = {name: values.type.content for name, values in columns.items()}
-        tree = file.mktree("Events", types, field_name=lambda _, inner: inner)
-        for start in range(0, len(next(iter(columns.values()))), 10_000):
-            tree.extend({name: values[start : start + 10_000] for name, values in columns.items()})
-    (FOLDER / "part").rename(path)
-
-
-def _typical_columns(path: Path, events: int | None = None) -> Any:
-    return uproot.open(path)["Events"].arrays(BRANCHES.read_text().split(), entry_stop=events)
-
-
-def _as_collections(events: Any) -> dict[str, Any]:
-    columns = {name: events[name] for name in events.fields if events[name].ndim == 1}
-    for kind in ("Jet", "Muon", "Electron"):
-        columns[kind] = ak.zip(
-            {name: events[name] for name in events.fields if name.startswith(kind)}
-        )
-    return columns
-
-
-def lzma() -> Workload:
-    """The typical branches and the identifiers, compressed as production NanoAOD is."""
-    plain = typical()
-    for source in plain.files:
-        if not (path := FOLDER / f"lzma-{source.name}").exists():
-            identifiers = uproot.open(source)["Events"].arrays(
-                ["run", "luminosityBlock", "event"], how=dict
-            )
-            _write_tree(
-                path,
-                _as_collections(_typical_columns(source)) | identifiers,
-                compression=uproot.LZMA(9),
-            )
-    return Workload(
-        "lzma",
-        tuple(FOLDER / f"lzma-{path.name}" for path in plain.files),
-        plain.events,
-        plain.keys,
-    )
-
-
-def jets() -> Workload:
-    """128 places, about 40 of them filled, and 17 features."""
-    events, path = 100_000, FOLDER / "jets.root"
-    if not path.exists():
-        rng = np.random.default_rng(0)
-        counts = rng.gamma(9, 40.5 / 9, events).astype(int).clip(1, 128)
-        values = {
-            f"part_{index}": rng.normal(size=counts.sum()).astype("f2").astype("f4")
-            for index in range(17)
-        }
-        _write_tree(
-            path, {"part": ak.unflatten(ak.zip(values), counts)}, compression=uproot.ZLIB(1)
-        )
-    return Workload(
-        "jets", (path,), events, {"inputs": {"particles": {"objects": ["part_*"], "length": 128}}}
-    )
-
-
-def input_formats() -> list[Path]:
-    """100,000 typical events in each input format. CSV has no lists, so it gets the flat branches."""
-    paths = [
-        FOLDER / f"events.{suffix}"
-        for suffix in ("root", "parquet", "avro", "snappy.avro", "jsonl", "csv")
-    ]
-    if not paths[-1].exists():
-        events = _typical_columns(_grown(0), 100_000)
-        rows, flat = events.to_list(), [name for name in events.fields if events[name].ndim == 1]
-        _write_tree(paths[0], _as_collections(events), compression=uproot.ZLIB(1))
-        ak.to_parquet(events, paths[1], extensionarray=False, row_group_size=50_000)
-        fields = [
-            {"name": n, "type": "float" if n in flat else {"type": "array", "items": "float"}}
-            for n in events.fields
-        ]
-        for path, codec in zip(paths[2:4], ("null", "snappy"), strict=True):
-            with path.open("wb") as file:
-                fastavro.writer(
-                    file, {"type": "record", "name": "Event", "fields": fields}, rows, codec, 64_000
-                )
-        paths[4].write_text("".join(json.dumps(row) + "\n" for row in rows))
-        pyarrow.csv.write_csv(ak.to_arrow_table(events[flat], extensionarray=False), paths[5])
+def input_formats() -> dict[str, Path]:
+    """100,000 typical events in each input format, by the file's suffix."""
+    suffixes = ("root", "parquet", "avro", "snappy.avro", "jsonl", "csv")
+    paths = {suffix: FOLDER / f"events.{suffix}" for suffix in suffixes}
+    if not paths["csv"].exists():  # it is written last
+        _write_input_formats(paths, _typical_events(_grown_nanoaod(0), 100_000))
     return paths
 
 
-def small_files(count: int) -> Workload:
-    if not (path := FOLDER / "small.root").exists():
-        _write_tree(path, _as_collections(_typical_columns(_grown(0), 200)))
-    return repeated(Workload("small", (path,), 200, typical().keys), count)
+def _write_input_formats(paths: dict[str, Path], events: Any) -> None:
+    rows = events.to_list()
+    _write_tree(paths["root"], _as_collections(events), compression=uproot.ZLIB(1))
+    ak.to_parquet(events, paths["parquet"], extensionarray=False, row_group_size=50_000)
+    schema = _avro_schema(events)
+    for suffix, codec in (("avro", "null"), ("snappy.avro", "snappy")):
+        with paths[suffix].open("wb") as file:
+            fastavro.writer(file, schema, rows, codec, sync_interval=64_000)
+    paths["jsonl"].write_text("".join(json.dumps(row) + "\n" for row in rows))
+    # CSV has no lists, so it gets the flat branches.
+    flat_table = ak.to_arrow_table(events[_flat_branches(events)], extensionarray=False)
+    pyarrow.csv.write_csv(flat_table, paths["csv"])
+
+
+def _avro_schema(events: Any) -> dict[str, Any]:
+    flat_branches = _flat_branches(events)
+    fields: list[dict[str, Any]] = []
+    for name in events.fields:
+        if name in flat_branches:
+            fields.append({"name": name, "type": "float"})
+        else:
+            fields.append({"name": name, "type": {"type": "array", "items": "float"}})
+    return {"type": "record", "name": "Event", "fields": fields}
+
+
+def _grown_nanoaod(seed: int) -> Path:
+    """A file of `FILE_EVENTS` events, grown from the small public sample."""
+    path = FOLDER / f"nano-{seed}.root"
+    if not path.exists():
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        script = SHARED / "benchmark/grow_sample.py"
+        command = [sys.executable, script, SAMPLE, _UNFINISHED, FILE_EVENTS, "--seed", seed]
+        subprocess.run([str(word) for word in command], check=True)
+        _UNFINISHED.rename(path)
+    return path
+
+
+def _typical_branches() -> list[str]:
+    return BRANCHES.read_text().split()
+
+
+def _typical_events(path: Path, events: int | None = None) -> Any:
+    return uproot.open(path)["Events"].arrays(_typical_branches(), entry_stop=events)
+
+
+def _flat_branches(events: Any) -> list[str]:
+    return [name for name in events.fields if events[name].ndim == 1]
+
+
+def _as_collections(events: Any) -> dict[str, Any]:
+    """With the lists of each collection zipped, so that they share a counter in the file."""
+    columns = {name: events[name] for name in _flat_branches(events)}
+    for collection in ("Jet", "Muon", "Electron"):
+        members = {name: events[name] for name in events.fields if name.startswith(collection)}
+        columns[collection] = ak.zip(members)
+    return columns
+
+
+def _random_objects(rng: np.random.Generator, counts: Any, branches: list[str]) -> Any:
+    """Normal values of half precision, which compress about as well as real ones."""
+    fields = {}
+    for name in branches:
+        fields[name] = rng.normal(size=counts.sum()).astype("float16").astype("float32")
+    return ak.unflatten(ak.zip(fields), counts)
+
+
+def _write_hits(path: Path, counts: Any, branches: list[str]) -> None:
+    """The baskets hold about as many hits each, as when ROOT writes one whenever it is full."""
+    objects = _random_objects(np.random.default_rng(0), counts, branches)
+    hits_before_event = np.cumsum(counts) - counts
+    _, basket_starts = np.unique(hits_before_event // _HITS_PER_BASKET, return_index=True)
+    _write_tree(path, {"hit": objects}, basket_starts.tolist(), compression=uproot.ZLIB(1))
+
+
+def _write_tree(
+    path: Path, columns: dict[str, Any], basket_starts: Sequence[int] = (), **options: Any
+) -> None:
+    """`columns` has a record for each collection, whose fields carry their full names."""
+    events = len(next(iter(columns.values())))
+    if not basket_starts:
+        basket_starts = range(0, events, _EVENTS_PER_BASKET)
+    types = {name: values.type.content for name, values in columns.items()}
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    with uproot.recreate(_UNFINISHED, **options) as file:
+        tree = file.mktree("Events", types, field_name=lambda _collection, field: field)
+        for start, stop in itertools.pairwise([*basket_starts, events]):
+            tree.extend({name: values[start:stop] for name, values in columns.items()})
+    _UNFINISHED.rename(path)

@@ -1,6 +1,8 @@
-"""Events per second of a warm, shuffled epoch through ROOT's RDataLoader. Run it with ROOT's Python.
+"""Events per second of a warm, shuffled epoch through ROOT's RDataLoader.
 
-root_loader.py BRANCHES.txt FILE...
+Run it with ROOT's Python:
+
+    root_loader.py BRANCHES.txt FILE...
 """
 
 import json
@@ -10,23 +12,31 @@ from pathlib import Path
 
 import ROOT
 
-LENGTHS = {"Jet": 12, "Muon": 4, "Electron": 4}
-names, files = Path(sys.argv[1]).read_text().split(), sys.argv[2:]
-lengths = {name: LENGTHS[name.split("_")[0]] for name in names if name.split("_")[0] in LENGTHS}
+COLLECTION_LENGTHS = {"Jet": 12, "Muon": 4, "Electron": 4}
+BATCH_SIZE = 1024
+EPOCHS = 2
+
+branches = Path(sys.argv[1]).read_text().split()
+files = sys.argv[2:]
+list_lengths = {}
+for branch in branches:
+    collection = branch.split("_")[0]
+    if collection in COLLECTION_LENGTHS:
+        list_lengths[branch] = COLLECTION_LENGTHS[collection]
 
 rates = []
 for in_memory in (10, 100):  # its default, and a larger shuffle buffer; the better one counts
     frame = ROOT.RDataFrame("Events", files)
     loader = ROOT.Experimental.ML.RDataLoader(
         frame,
-        1024,
+        BATCH_SIZE,
         batches_in_memory=in_memory,
-        columns=names,
-        max_vec_sizes=lengths,
+        columns=branches,
+        max_vec_sizes=list_lengths,
         drop_remainder=False,
         set_seed=1,
     )
-    for _ in range(2):
+    for _ in range(EPOCHS):
         start = time.perf_counter()
         events = sum(len(batch) for batch in loader.as_numpy())
         rates.append(events / (time.perf_counter() - start))
