@@ -11,17 +11,43 @@ from hep_datasets.storage.remote import schemes
 from hep_datasets.storage.remote.ranges import PIECE, joined, requests
 from hep_datasets.storage.remote.retries import at_once, retried
 from hep_datasets.storage.remote.store import Handle, Range
-from hep_datasets.storage.stream import Stream
+from hep_datasets.storage.seekable import Stream
 
-_LEAST = 4096
-_HOP = 128 << 10
+_SMALLEST_READ = 4096
+_LONGEST_STEP = 128 << 10
 """Reads this close behind each other are a walk through the file."""
+_STEPS_BEFORE_READING_AHEAD = 8
+_FURTHEST_AHEAD = 4 * PIECE
+
+
+class _ReadingWalk:
+    """Notices small reads that follow each other, as through text or block headers."""
+
+    def __init__(self) -> None:
+        self._began = 0
+        self._reached = 0
+        self._steps = 0
+
+    def note_read(self, start: int, stop: int) -> None:
+        if self._reached - _SMALLEST_READ <= start <= self._reached + _LONGEST_STEP:
+            self._steps += 1
+        else:
+            self._steps = 0
+            self._began = start
+        self._reached = stop
+
+    def bytes_ahead(self) -> int:
+        """A long walk gets as much again as it has covered."""
+        if self._steps <= _STEPS_BEFORE_READING_AHEAD:
+            return 0
+        return min(self._reached - self._began, _FURTHEST_AHEAD)
 
 
 class RemoteStream(Stream):
     """A network fault is raised again by every later call and by `close`.
 
-    A parser that wraps or swallows the exception thus cannot make the fault pass for a damaged file.
+    A parser that wraps or swallows the exception thus cannot make the fault pass for a damaged
+    file.
     """
 
     def __init__(self, location: Location) -> None:
@@ -30,78 +56,97 @@ class RemoteStream(Stream):
         self._url = location.url
         self._handle: Handle | None = None
         self._fault: InterruptedBuildError | None = None
-        self._ahead = 0, b""
-        self._walk, self._steps = (0, 0), 0
+        self._walk = _ReadingWalk()
+        self._buffer = b""
+        self._buffer_start = 0
 
-    def ranges(self, wanted: Sequence[Range]) -> list[bytes]:
+    def ranges(self, byte_ranges: Sequence[Range]) -> list[bytes]:
         if self._fault:
             raise self._fault
-        wanted = self._clipped(wanted)
+        byte_ranges = self._clipped(byte_ranges)
         try:
-            if len(wanted) == 1 and 0 < wanted[0][1] - wanted[0][0] < PIECE:
-                return [self._reading_ahead(*wanted[0])]
-            return self._fetched(wanted)
+            if len(byte_ranges) == 1:
+                start, stop = byte_ranges[0]
+                if 0 < stop - start < PIECE:
+                    return [self._through_buffer(start, stop)]
+            return self._fetch(byte_ranges)
         except InterruptedBuildError as error:
             self._fault = error
             raise
 
-    def _reading_ahead(self, start: int, stop: int) -> bytes:
-        """A walk of small reads, as through text or block headers, gets as much again as it has covered."""
-        began, reached = self._walk
-        self._steps = self._steps + 1 if reached - _LEAST <= start <= reached + _HOP else 0
-        self._walk = (began if self._steps else start), stop
-        origin, held = self._ahead
-        if not origin <= start <= stop <= origin + len(held):
-            kept = held[start - origin :] if origin <= start else b""
-            more = min(stop - began, 4 * PIECE) if self._steps > 8 else 0
-            end = min(max(stop + more, start + _LEAST), self.location.size)
-            origin, held = self._ahead = start, kept + self._fetched([(start + len(kept), end)])[0]
-        return held[start - origin : stop - origin]
+    def _through_buffer(self, start: int, stop: int) -> bytes:
+        self._walk.note_read(start, stop)
+        if start < self._buffer_start or stop > self._buffer_start + len(self._buffer):
+            end = max(stop + self._walk.bytes_ahead(), start + _SMALLEST_READ)
+            self._fill_buffer(start, min(end, self.location.size))
+        return self._buffer[start - self._buffer_start : stop - self._buffer_start]
 
-    def _fetched(self, wanted: Sequence[Range]) -> list[bytes]:
-        handle = self._handle = self._handle or schemes.store_of(self._url).open(
-            self._url, self.location.size
-        )
+    def _fill_buffer(self, start: int, stop: int) -> None:
+        """Fetches only what the buffer does not hold yet."""
+        kept = b""
+        if self._buffer_start <= start:
+            kept = self._buffer[start - self._buffer_start :]
+        (more,) = self._fetch([(start + len(kept), stop)])
+        self._buffer = kept + more
+        self._buffer_start = start
 
-        def request(ranges: list[Range]) -> list[bytes]:
-            return retried(self._url, functools.partial(_whole, handle, ranges))
+    def _fetch(self, byte_ranges: Sequence[Range]) -> list[bytes]:
+        if self._handle is None:
+            self._handle = schemes.store_of(self._url).open(self._url, self.location.size)
+        vectored = self._handle.vectored
+        planned = list(requests(joined(byte_ranges, vectored=vectored), vectored=vectored))
+        send = functools.partial(self._send, self._handle)
+        if vectored:
+            answers = [send(request) for request in planned]
+        else:
+            answers = at_once(send, planned)
 
-        planned = list(requests(joined(wanted, vectored=handle.vectored), vectored=handle.vectored))
-        answers = map(request, planned) if handle.vectored else at_once(request, planned)
-        pieces = [memoryview(data) for answer in answers for data in answer]
-        starts = [start for ranges in planned for start, _ in ranges]
+        piece_starts = []
+        pieces = []
+        for request, answer in zip(planned, answers, strict=True):
+            for (start, _), data in zip(request, answer, strict=True):
+                piece_starts.append(start)
+                pieces.append(memoryview(data))
+        return [_cut_out(pieces, piece_starts, start, stop) for start, stop in byte_ranges]
 
-        def cut(start: int, stop: int) -> bytes:
-            covering = range(
-                max(bisect.bisect_right(starts, start) - 1, 0), bisect.bisect_left(starts, stop)
-            )
-            return b"".join(
-                pieces[i][max(start - starts[i], 0) : stop - starts[i]] for i in covering
-            )
-
-        return [cut(start, stop) for start, stop in wanted]
+    def _send(self, handle: Handle, request: list[Range]) -> list[bytes]:
+        return retried(self._url, lambda: _complete_answer(handle, request))
 
     def close(self) -> None:
         if self.closed:
             return
         super().close()
-        self._ahead = 0, b""
+        self._buffer = b""
+        self._buffer_start = 0
         if self._handle:
             self._handle.close()
         if self._fault and sys.exception() is not self._fault:
-            raise InterruptedBuildError(
-                f"{self}: {str(self._fault).removeprefix(f'{self}: ')}"
-            ) from None
+            cause = str(self._fault).removeprefix(f"{self}: ")
+            raise InterruptedBuildError(f"{self}: {cause}") from None
 
     def __del__(self) -> None:
-        """Closes nothing. That would wait for the server, and a finaliser may run on the thread that talks to it."""
+        """Closes nothing.
+
+        That would wait for the server, and a finaliser may run on the thread that talks to it.
+        """
 
 
-def _whole(handle: Handle, ranges: list[Range]) -> list[bytes]:
-    found = handle.fetch(ranges)
-    for (start, stop), data in zip(ranges, found, strict=True):
+def _complete_answer(handle: Handle, request: list[Range]) -> list[bytes]:
+    answer = handle.fetch(request)
+    for (start, stop), data in zip(request, answer, strict=True):
         if len(data) != stop - start:
             raise ConnectionError(
                 f"the server sent {len(data):,} bytes where {stop - start:,} were asked for"
             )
-    return found
+    return answer
+
+
+def _cut_out(pieces: list[memoryview], piece_starts: list[int], start: int, stop: int) -> bytes:
+    """The file's bytes from `start` to `stop`, out of sorted pieces that cover them."""
+    first = max(bisect.bisect_right(piece_starts, start) - 1, 0)
+    end = bisect.bisect_left(piece_starts, stop)
+    parts = []
+    for number in range(first, end):
+        origin = piece_starts[number]
+        parts.append(pieces[number][max(start - origin, 0) : stop - origin])
+    return b"".join(parts)
