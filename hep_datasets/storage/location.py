@@ -12,6 +12,8 @@ from hep_datasets.storage.remote.url import Url, is_url, redacted
 
 __all__ = ["Location", "locate", "redacted"]
 
+_SCHEMES_OF_FILE_SYSTEMS = ("root", "hdfs", "webhdfs")
+
 
 @dataclass(frozen=True, repr=False)
 class Location:
@@ -40,35 +42,48 @@ class Location:
         """The same for two names of one file."""
         if not self.url:
             return os.path.realpath(self.path)
+        path = self.url.path
         # Slashes are part of the name in S3 and may be on the web.
-        path = (
-            re.sub("/+", "/", self.url.path)
-            if self.url.scheme in ("root", "hdfs", "webhdfs")
-            else self.url.path
-        )
+        if self.url.scheme in _SCHEMES_OF_FILE_SYSTEMS:
+            path = re.sub("/+", "/", path)
         return str(replace(self.url, host=self.url.host.lower(), path=path))
 
     @property
     def name(self) -> str:
-        return self.url.name if self.url else Path(self.path).name
+        if self.url:
+            return self.url.name
+        return Path(self.path).name
 
     def refreshed(self) -> "Location":
         """The file as it is now. A server that cannot say raises `InterruptedBuildError`."""
+        if self.url:
+            return self._refreshed_remote(self.url)
         try:
-            now = locate(self.url.whole if self.url else self.path)
+            return locate(self.path)
+        except OSError:
+            return self._as_missing()
+
+    def _refreshed_remote(self, url: Url) -> "Location":
+        try:
+            now = locate(url.whole)
         except OSError as error:
-            if self.url and self.size >= 0 and not isinstance(error, FileNotFoundError):
-                advice = (
-                    "renew the credentials if they have expired, and run the same command to resume"
-                )
-                raise InterruptedBuildError(f"{self}: {error.strerror}; {advice}") from None
-            return replace(self, size=-1, stamp="")
-        # A redirector may answer from another replica each time, and each has its own modification time.
-        return self if self.url and self.url.scheme == "root" and now.size == self.size else now
+            if self.size < 0 or isinstance(error, FileNotFoundError):
+                return self._as_missing()
+            raise InterruptedBuildError(
+                f"{self}: {error.strerror}; renew the credentials if they have expired, "
+                "and run the same command to resume"
+            ) from None
+        # A redirector may answer from another replica each time, with its own modification time.
+        if url.scheme == "root" and now.size == self.size:
+            return self
+        return now
+
+    def _as_missing(self) -> "Location":
+        return replace(self, size=-1, stamp="")
 
 
 def locate(path: str) -> Location:
-    """Raises `OSError` for a file that is missing or forbidden, whether it is a local path or a URL."""
+    """The file at a local path or a URL. One that is missing or forbidden raises `OSError`."""
     if is_url(path):
         url = schemes.parsed(path)
         with located(url):

@@ -1,23 +1,26 @@
-"""Globs on remote storage. fsspec's own leaves out a folder that fails to list, and with it part of a sample."""
+"""Globs on remote storage.
+
+fsspec's own leaves out a folder that fails to list, and with it part of a sample.
+"""
 
 import fnmatch
 import re
 from dataclasses import replace
-from urllib.parse import unquote
 
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.storage.remote import schemes
 from hep_datasets.storage.remote.retries import at_once
 from hep_datasets.storage.remote.store import Entry
-from hep_datasets.storage.remote.url import WEB, Url
+from hep_datasets.storage.remote.url import Url
 
-_MAGIC = re.compile(r"[*?[]")
+_WILDCARD = re.compile(r"[*?[]")
+_ANY_FOLDERS = "**"
 _DEEPEST = 64
 _FOLDER = Entry(is_folder=True)
 
 
 def is_glob(url: Url) -> bool:
-    return bool(_MAGIC.search(url.path))
+    return bool(_WILDCARD.search(url.path))
 
 
 class Globber:
@@ -28,45 +31,43 @@ class Globber:
 
     def matches(self, pattern: Url) -> list[tuple[Url, Entry]]:
         """Sorted, each with what its folder's listing says of it."""
-        parts = pattern.path.split("/")
-        fixed = next(index for index, part in enumerate(parts) if _MAGIC.search(part))
-        top = replace(pattern, path="/".join(parts[:fixed]))
-        found = {top: _FOLDER}
-        for part in filter(None, parts[fixed:] + ["*"] * (parts[-1] == "**")):
-            folders = [url for url, entry in found.items() if entry.is_folder]
-            if part == "**":
-                found = dict.fromkeys(self._trees(folders), _FOLDER)
-            else:
-                found = self._children(folders, unquote(part) if pattern.scheme in WEB else part)
-        files = [
-            (url, entry)
-            for url, entry in found.items()
-            if not (entry.is_folder and parts[-1] == "**")
-        ]
-        return sorted(
-            files, key=lambda file: unquote(file[0].path) if pattern.scheme in WEB else file[0].path
-        )
+        top, parts = _split_at_first_wildcard(pattern)
+        means_all_files = parts[-1] == _ANY_FOLDERS
+        if means_all_files:
+            parts.append("*")
+
+        matched = {top: _FOLDER}
+        for part in parts:
+            folders = _folders_among(matched)
+            if part == _ANY_FOLDERS:
+                matched = dict.fromkeys(self._with_subfolders(folders), _FOLDER)
+            elif part:
+                matched = self._children(folders, pattern.unescaped(part))
+        if means_all_files:
+            matched = {url: entry for url, entry in matched.items() if not entry.is_folder}
+
+        in_order = sorted(matched, key=lambda url: url.unescaped(url.path))
+        return [(url, matched[url]) for url in in_order]
 
     def _children(self, folders: list[Url], pattern: str) -> dict[Url, Entry]:
-        return {
-            folder.child(name): entry
-            for folder, listing in zip(folders, at_once(self._listing, folders), strict=True)
-            for name, entry in listing.items()
-            if name == pattern
-            or (fnmatch.fnmatchcase(name, pattern) and (name[:1] != "." or pattern[0] == "."))
-        }
+        listings = at_once(self._listing, folders)
+        children = {}
+        for folder, listing in zip(folders, listings, strict=True):
+            for name, entry in listing.items():
+                if _name_matches(name, pattern):
+                    children[folder.child(name)] = entry
+        return children
 
-    def _trees(self, folders: list[Url]) -> list[Url]:
-        found: list[Url] = []
+    def _with_subfolders(self, folders: list[Url]) -> list[Url]:
+        all_folders: list[Url] = []
         for _ in range(_DEEPEST):
             if not folders:
-                return found
-            found += folders
-            folders = [
-                url for url, entry in self._children(folders, "*").items() if entry.is_folder
-            ]
+                return all_folders
+            all_folders += folders
+            folders = _folders_among(self._children(folders, "*"))
         raise Error(
-            f"{found[0]}: its folders go more than {_DEEPEST} deep; a link may lead in a circle"
+            f"{all_folders[0]}: its folders go more than {_DEEPEST} deep; "
+            "a link may lead in a circle"
         )
 
     def _listing(self, folder: Url) -> dict[str, Entry]:
@@ -79,3 +80,23 @@ class Globber:
                         f"cannot list it: {error.strerror}. Without a listing, name each file"
                     ) from None
         return self._listings[folder]
+
+
+def _split_at_first_wildcard(pattern: Url) -> tuple[Url, list[str]]:
+    """The deepest folder that the pattern names outright, and the parts of the path below it."""
+    parts = pattern.path.split("/")
+    first = next(index for index, part in enumerate(parts) if _WILDCARD.search(part))
+    top = replace(pattern, path="/".join(parts[:first]))
+    return top, parts[first:]
+
+
+def _folders_among(entries: dict[Url, Entry]) -> list[Url]:
+    return [url for url, entry in entries.items() if entry.is_folder]
+
+
+def _name_matches(name: str, pattern: str) -> bool:
+    if name == pattern:
+        return True
+    if name.startswith(".") and not pattern.startswith("."):
+        return False  # a hidden file
+    return fnmatch.fnmatchcase(name, pattern)

@@ -16,49 +16,60 @@ from hep_datasets.storage.remote.url import Url
 
 
 class HdfsStore(Store):
-    _files: Any = None
+    def __init__(self, server: Url, timeout: float) -> None:
+        super().__init__(server, timeout)
+        self._file_system: Any = None
 
     def ask(self, question: Callable[[Any], Any]) -> Any:
-        """hdfs-native waits for ever on a silent server, so it runs in a thread that can be left behind."""
-        answers: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        """Calls `question` with hdfs-native's client, and tells refusals from passing faults."""
+        outcome = self._answer_or_exception(question)
+        if not isinstance(outcome, BaseException):
+            return outcome
+        if isinstance(outcome, FileNotFoundError):
+            raise refusal(errno.ENOENT)
+        if isinstance(outcome, PermissionError) or "AccessControlException" in str(outcome):
+            raise refusal(errno.EACCES)
+        self._file_system = None  # the next attempt connects anew
+        if isinstance(outcome, Exception):
+            raise outcome
+        raise RuntimeError(outcome)
+
+    def _answer_or_exception(self, question: Callable[[Any], Any]) -> Any:
+        """hdfs-native waits for ever on a silent server, so its thread may be left behind."""
+        outcomes: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
         def answer() -> None:
             try:
-                answers.put(question(self._client()))
+                outcomes.put(question(self._client()))
             except BaseException as error:  # a panic in its Rust is no Exception
-                answers.put(error)
+                outcomes.put(error)
 
         threading.Thread(target=answer, daemon=True).start()
         try:
-            found = answers.get(timeout=self.timeout)
+            return outcomes.get(timeout=self.timeout)
         except queue.Empty:
-            found = TimeoutError()
-        if not isinstance(found, BaseException):
-            return found
-        if isinstance(found, FileNotFoundError):
-            raise refusal(errno.ENOENT)
-        if isinstance(found, PermissionError) or "AccessControlException" in str(found):
-            raise refusal(errno.EACCES)
-        self._files = None  # the next attempt connects anew
-        raise found if isinstance(found, Exception) else RuntimeError(found)
+            return TimeoutError()
 
     def _client(self) -> Any:
         """fsspec's own methods parse a path as a URL, which cuts a name at # or ?."""
-        server = urlsplit(f"//{self.server.host}")
-        files = self._files or HdfsFileSystem(
-            server.hostname, server.port, skip_instance_cache=True
-        )
-        self._files = files
-        return files.client
+        file_system = self._file_system  # another thread may reset it at any time
+        if file_system is None:
+            server = urlsplit(f"//{self.server.host}")
+            file_system = HdfsFileSystem(server.hostname, server.port, skip_instance_cache=True)
+            self._file_system = file_system
+        return file_system.client
 
     def status(self, url: Url) -> Entry:
         return _entry(self.ask(lambda client: client.get_file_info(url.path or "/")))
 
     def listing(self, url: Url) -> dict[str, Entry]:
-        found = self.ask(lambda client: list(client.list_status(url.path or "/")))
-        return {
-            item.path.rpartition("/")[2]: _entry(item) for item in found if item.path != url.path
-        }
+        statuses = self.ask(lambda client: list(client.list_status(url.path or "/")))
+        entries = {}
+        for status in statuses:
+            if status.path != url.path:  # a file lists itself
+                name = status.path.rpartition("/")[2]
+                entries[name] = _entry(status)
+        return entries
 
     def open(self, url: Url, size: int) -> Handle:
         return _HdfsHandle(self, url.path)
@@ -70,18 +81,25 @@ def _entry(status: Any) -> Entry:
 
 class _HdfsHandle(Handle):
     def __init__(self, store: HdfsStore, path: str) -> None:
-        self._store, self._path = store, path
+        self._store = store
+        self._path = path
         self._reader: Any = None
 
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]:
+        pieces = []
         try:
-            return [self._store.ask(functools.partial(self._read, *span)) for span in ranges]
+            for start, stop in ranges:
+                pieces.append(self._store.ask(functools.partial(self._read, start, stop)))
         except Exception:
             self._reader = None  # the blocks may have moved
             raise
+        return pieces
 
     def _read(self, start: int, stop: int, client: Any) -> bytes:
-        reader = self._reader = self._reader or client.read(self._path)
+        reader = self._reader  # another thread may reset it at any time
+        if not reader:
+            reader = client.read(self._path)
+            self._reader = reader
         if stop > len(reader):
             raise refusal(errno.ESTALE, "its size has changed")
         return bytes(reader.read_range(start, stop - start))

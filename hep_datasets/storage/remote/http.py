@@ -1,7 +1,7 @@
 """HTTP and HTTPS.
 
-The requests go through fsspec's session and not its methods, which log whole URLs, take any fault for a
-missing file, and hold the whole file in memory when a server ignores `Range`.
+The requests go through fsspec's session and not its methods, which log whole URLs, take any fault
+for a missing file, and hold the whole file in memory when a server ignores `Range`.
 """
 
 import asyncio
@@ -10,17 +10,18 @@ import errno
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import replace
-from html.parser import HTMLParser
-from typing import IO
-from urllib.parse import quote, unquote, urljoin, urlsplit
+from http import HTTPStatus
+from typing import IO, Any, NamedTuple
+from urllib.parse import quote
 
 import aiohttp
 import xxhash
 from fsspec.asyn import sync
 from fsspec.implementations.http import HTTPFileSystem
 
+from hep_datasets.storage.remote.index_page import linked_entries
 from hep_datasets.storage.remote.store import (
     Entry,
     Handle,
@@ -31,95 +32,88 @@ from hep_datasets.storage.remote.store import (
 )
 from hep_datasets.storage.remote.url import Url
 
-_PARTIAL, _PAST_THE_END = 206, 416
-_BLOCK = 1 << 20
-_LARGEST_INDEX = 64 << 20
+_PARTIAL = HTTPStatus.PARTIAL_CONTENT
+_PAST_THE_END = HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE
+_FIRST_BYTE = (0, 1)
+_BLOCK_BYTES = 1 << 20
+_LARGEST_INDEX_PAGE = 64 << 20
+_LEFT_UNESCAPED = "%/:?@[]!$&'()*+,;="
+_CONTENT_RANGE = re.compile(r"bytes (?P<start>\d+)-\d+/(?P<size>\d+|\*)")
 
 
 class HttpStore(Store):
     def __init__(self, server: Url, timeout: float) -> None:
         super().__init__(server, timeout)
-        # A limit on silence, so that a slow link still works. A signed URL must not be quoted anew.
-        limits = aiohttp.ClientTimeout(sock_connect=timeout, sock_read=timeout)
-        session = {
-            "timeout": limits,
+        session_options = {
+            # A limit on silence, so that a slow link still works.
+            "timeout": aiohttp.ClientTimeout(sock_connect=timeout, sock_read=timeout),
             "auto_decompress": False,
             "trust_env": True,
+            # A signed URL must not be quoted anew.
             "requote_redirect_url": False,
         }
-        self.files = HTTPFileSystem(encoded=True, client_kwargs=session, skip_instance_cache=True)
+        self._file_system = HTTPFileSystem(
+            encoded=True, client_kwargs=session_options, skip_instance_cache=True
+        )
+
+    def wait_for(self, coroutine_function: Callable[..., Any], *arguments: Any) -> Any:
+        """Runs it on fsspec's event loop, and returns its result."""
+        return sync(self._file_system.loop, coroutine_function, *arguments)
 
     @contextlib.asynccontextmanager
     async def get(
-        self, url: Url, span: Range | None = None
+        self, url: Url, byte_range: Range | None = None
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        options = dict(self.files.kwargs)
-        headers = options.pop("headers", {}) | {"Accept-Encoding": "identity"}
-        headers |= {"Range": f"bytes={span[0]}-{span[1] - 1}"} if span else {}
-        login = url.userinfo and ":".join(quote(part, safe="") for part in url.login)
-        target = self.files.encode_url(
-            quote(replace(url, userinfo=login).whole, safe="%/:?@[]!$&'()*+,;=")
-        )
-        async with (await self.files.set_session()).get(
-            target, headers=headers, **options
-        ) as response:
+        options = dict(self._file_system.kwargs)
+        headers = dict(options.pop("headers", {}))
+        headers["Accept-Encoding"] = "identity"
+        if byte_range:
+            start, stop = byte_range
+            headers["Range"] = f"bytes={start}-{stop - 1}"
+        target = self._file_system.encode_url(_escaped(url))
+        session = await self._file_system.set_session()
+        async with session.get(target, headers=headers, **options) as response:
             if response.status != _PAST_THE_END:
                 check_http_status(response.status)
             yield response
 
     def status(self, url: Url) -> Entry:
-        return Entry(*sync(self.files.loop, self._status, url))
+        entry: Entry = self.wait_for(self._status, url)
+        return entry
 
     async def _status(self, url: Url) -> Entry:
-        async with self.get(
-            url, (0, 1)
-        ) as response:  # not HEAD, for which a signed URL is not valid
+        # Not HEAD, for which a signed URL is not valid.
+        async with self.get(url, _FIRST_BYTE) as response:
             if response.content_type == "text/html" and response.url.path.endswith("/"):
                 return Entry(is_folder=True)
-            stamp = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
-            if response.status == _PAST_THE_END:
-                return Entry(0, stamp)
-            if response.status == _PARTIAL:
-                await response.content.read(1)  # so that the connection can be used again
-            size = (
-                _content_range(response)[1]
-                if response.status == _PARTIAL
-                else response.content_length
-            )
+            size = await _file_size(response)
             if size is not None:
+                stamp = response.headers.get("ETag") or response.headers.get("Last-Modified", "")
                 return Entry(size, stamp)
+        return await self._status_by_download(url)
+
+    async def _status_by_download(self, url: Url) -> Entry:
+        """For a server that does not tell a file's size."""
+        size = 0
+        checksum = xxhash.xxh3_64()
         async with self.get(url) as response:
-            size, checksum = 0, xxhash.xxh3_64()
-            async for block in response.content.iter_chunked(_BLOCK):
+            async for block in response.content.iter_chunked(_BLOCK_BYTES):
                 size += len(block)
                 checksum.update(block)
-            return Entry(size, checksum.hexdigest())
+        return Entry(size, checksum.hexdigest())
 
     def listing(self, url: Url) -> dict[str, Entry]:
-        """The links of an index page that lead one level down."""
-        address, page = sync(
-            self.files.loop, self._index, replace(url, path=url.path.rstrip("/") + "/")
-        )
-        links, base, found = _Links(), urlsplit(address), {}
-        links.feed(page)
-        for link in links.targets:
-            with contextlib.suppress(ValueError):
-                target = urlsplit(urljoin(address, link))
-                folder, _, name = unquote(target.path).rstrip("/").rpartition("/")
-                if (
-                    name
-                    and target.netloc == base.netloc
-                    and folder == unquote(base.path).rstrip("/")
-                ):
-                    found[name] = Entry(is_folder=target.path.endswith("/"))
-        return found
+        folder = replace(url, path=url.path.rstrip("/") + "/")
+        address, page = self.wait_for(self._index_page, folder)
+        return linked_entries(address, page)
 
-    async def _index(self, url: Url) -> tuple[str, str]:
-        async with self.get(url) as response:
+    async def _index_page(self, folder: Url) -> tuple[str, str]:
+        """Its address after any redirection, and its text."""
+        async with self.get(folder) as response:
             page = bytearray()
-            async for block in response.content.iter_chunked(_BLOCK):
+            async for block in response.content.iter_chunked(_BLOCK_BYTES):
                 page += block
-                if "html" not in response.content_type or len(page) > _LARGEST_INDEX:
+                if "html" not in response.content_type or len(page) > _LARGEST_INDEX_PAGE:
                     raise refusal(errno.ENOTDIR, "the server gives no index page for it")
             return str(response.url.with_user(None)), page.decode(errors="replace")
 
@@ -127,33 +121,52 @@ class HttpStore(Store):
         return _HttpHandle(self, url, size)
 
 
-class _Links(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.targets: list[str] = []
+def _escaped(url: Url) -> str:
+    """The whole URL, fit to be sent. What is escaped already stays as it is."""
+    if url.userinfo:
+        login = ":".join(quote(part, safe="") for part in url.login)
+        url = replace(url, userinfo=login)
+    return quote(url.whole, safe=_LEFT_UNESCAPED)
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self.targets += [value for key, value in attrs if (tag, key) == ("a", "href") and value]
+
+async def _file_size(response: aiohttp.ClientResponse) -> int | None:
+    """What the answer to a request for the first byte says of it, if anything."""
+    if response.status == _PAST_THE_END:
+        return 0
+    if response.status == _PARTIAL:
+        await response.content.read(1)  # so that the connection can be used again
+        return _content_range(response).file_size
+    size: int | None = response.content_length
+    return size
 
 
-def _content_range(response: aiohttp.ClientResponse) -> tuple[int, int | None]:
-    """Where the answer starts, and the file's size if the server knows it."""
-    found = re.fullmatch(r"bytes (\d+)-\d+/(\d+|\*)", response.headers.get("Content-Range", ""))
-    if not found:
+class _ContentRange(NamedTuple):
+    start: int
+    file_size: int | None
+    """None if the server does not know it."""
+
+
+def _content_range(response: aiohttp.ClientResponse) -> _ContentRange:
+    header = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
+    if not header:
         raise ConnectionError("the server sent part of the file and did not say which")
-    return int(found[1]), None if found[2] == "*" else int(found[2])
+    if header["size"] == "*":
+        return _ContentRange(int(header["start"]), None)
+    return _ContentRange(int(header["start"]), int(header["size"]))
 
 
 class _HttpHandle(Handle):
-    """If the server ignores `Range`, its answer is kept in a temporary file, which serves all later reads."""
+    """If the server ignores `Range`, a temporary copy of its answer serves all later reads."""
 
     def __init__(self, store: HttpStore, url: Url, size: int) -> None:
-        self._store, self._url, self._size = store, url, size
+        self._store = store
+        self._url = url
+        self._size = size
         self._copy: IO[bytes] | None = None
-        self._copying = asyncio.Lock()
+        self._copy_lock = asyncio.Lock()
 
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]:
-        return [sync(self._store.files.loop, self._fetch, start, stop) for start, stop in ranges]
+        return [self._store.wait_for(self._fetch, start, stop) for start, stop in ranges]
 
     async def _fetch(self, start: int, stop: int) -> bytes:
         if self._copy is None:
@@ -161,33 +174,37 @@ class _HttpHandle(Handle):
                 if response.status == _PAST_THE_END:
                     self._check_size(start - 1)
                 if response.status == _PARTIAL:
-                    first, size = _content_range(response)
-                    self._check_size(size)
-                    if first != start or (response.content_length or 0) > stop - start:
-                        raise ConnectionError(
-                            "the server sent another part of the file than was asked for"
-                        )
-                    return await response.read()
-                async with self._copying:
-                    self._copy = self._copy or await self._copied(response)
+                    return await self._read_part(response, start, stop)
+                async with self._copy_lock:
+                    if self._copy is None:  # another request may have made it meanwhile
+                        self._copy = await self._copy_whole_file(response)
         return os.pread(self._copy.fileno(), stop - start, start)
 
-    def _check_size(self, size: int | None) -> None:
-        if size not in (None, self._size):
-            raise refusal(errno.ESTALE, "its size has changed")
+    async def _read_part(self, response: aiohttp.ClientResponse, start: int, stop: int) -> bytes:
+        part = _content_range(response)
+        self._check_size(part.file_size)
+        length = response.content_length or 0
+        if part.start != start or length > stop - start:
+            raise ConnectionError("the server sent another part of the file than was asked for")
+        return await response.read()
 
-    async def _copied(self, response: aiohttp.ClientResponse) -> IO[bytes]:
+    async def _copy_whole_file(self, response: aiohttp.ClientResponse) -> IO[bytes]:
         self._check_size(response.content_length)
-        with contextlib.ExitStack() as unless_whole:
-            copy = unless_whole.enter_context(tempfile.TemporaryFile())
-            async for block in response.content.iter_chunked(_BLOCK):
+        with contextlib.ExitStack() as closed_on_failure:
+            copy = closed_on_failure.enter_context(tempfile.TemporaryFile())
+            async for block in response.content.iter_chunked(_BLOCK_BYTES):
                 copy.write(block)
-                self._check_size(max(copy.tell(), self._size))
+                if copy.tell() > self._size:
+                    self._check_size(copy.tell())
             if copy.tell() < self._size:
                 raise ConnectionError(f"the server sent {copy.tell():,} of {self._size:,} bytes")
             copy.flush()
-            unless_whole.pop_all()
+            closed_on_failure.pop_all()
         return copy
+
+    def _check_size(self, size: int | None) -> None:
+        if size is not None and size != self._size:
+            raise refusal(errno.ESTALE, "its size has changed")
 
     def close(self) -> None:
         if self._copy:

@@ -6,7 +6,7 @@ import os
 import random
 import threading
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from hep_datasets.basics.errors import Error, InterruptedBuildError
 from hep_datasets.storage.remote.store import RefusalError
@@ -14,24 +14,42 @@ from hep_datasets.storage.remote.url import Url
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-_DEFAULT_AND_LEAST = {
-    "TIMEOUT": (30, 0.01),
-    "RETRIES": (4, 0),
-    "RETRY_WAIT": (1, 0),
-    "CONNECTIONS": (8, 1),
+
+
+class _NetworkSetting(NamedTuple):
+    default: float
+    least: float
+
+
+_SETTINGS = {
+    "TIMEOUT": _NetworkSetting(default=30, least=0.01),
+    "RETRIES": _NetworkSetting(default=4, least=0),
+    "RETRY_WAIT": _NetworkSetting(default=1, least=0),
+    "CONNECTIONS": _NetworkSetting(default=8, least=1),
 }
+_LARGEST_SETTING = 1_000_000
 _LONGEST_WAIT = 60
-_thread = threading.local()
+_WAIT_SPREAD = 0.25
+"""Waits vary by this share, so that workers do not all come back at the same moment."""
+_LONGEST_DETAIL = 300
+
+_this_thread = threading.local()
+"""In a thread of `at_once`, its `abandoned` is set once the results are no longer awaited."""
 
 
 def setting(key: str) -> float:
-    name, (default, least) = f"HEP_DATASETS_{key}", _DEFAULT_AND_LEAST[key]
+    """The value of the environment variable `HEP_DATASETS_<key>`."""
+    name = f"HEP_DATASETS_{key}"
+    default, least = _SETTINGS[key]
+    text = os.environ.get(name)
+    if not text:
+        return float(default)
     try:
-        value = float(os.environ.get(name) or default)
+        value = float(text)
     except ValueError:
         value = math.nan
-    if not least <= value <= 1e6:
-        raise Error(f"{name} must be a number from {least} to 1000000, not {os.environ[name]!r}")
+    if not least <= value <= _LARGEST_SETTING:
+        raise Error(f"{name} must be a number from {least} to {_LARGEST_SETTING}, not {text!r}")
     return value
 
 
@@ -40,49 +58,69 @@ def retried(url: Url, attempt: Callable[[], Result]) -> Result:
 
     Neither is chained to the library's exception, which may hold the URL's credentials.
     """
-    attempts, wait = int(setting("RETRIES")) + 1, setting("RETRY_WAIT")
-    abandoned = getattr(_thread, "abandoned", threading.Event())
-    for made in range(1, attempts + 1):
-        refused = None
+    most_attempts = int(setting("RETRIES")) + 1
+    wait = setting("RETRY_WAIT")
+    attempts = 0
+    while True:
+        attempts += 1
         try:
             return attempt()
         except Error:
             raise
         except RefusalError as error:
-            refused = OSError(error.args[0], _brief(url, error.args[1]))
-        except Exception as error:
-            fault = _brief(url, f"{type(error).__name__}: {error}").rstrip(": ")
-            if isinstance(error, TimeoutError):
-                fault = (
-                    f"no answer in {setting('TIMEOUT'):g} s; HEP_DATASETS_TIMEOUT sets that limit"
-                )
-        if refused:
-            raise refused
-        if made == attempts or abandoned.wait(wait * random.uniform(0.75, 1.25)):
+            code, reason = error.args
+            failure: Exception = OSError(code, _brief(url, reason))
             break
-        wait = min(2 * wait, max(wait, _LONGEST_WAIT))
-    raise InterruptedBuildError(
-        f"cannot read from {url.host or url.scheme} after {made} attempt{'s' * (made > 1)} ({fault}); "
+        except Exception as error:
+            failure = _interruption(url, error, attempts)
+        if attempts == most_attempts or _abandoned_within(wait):
+            break
+        if wait < _LONGEST_WAIT:
+            wait = min(2 * wait, _LONGEST_WAIT)
+    raise failure  # outside the handlers, where Python would chain it
+
+
+def _abandoned_within(seconds: float) -> bool:
+    """Sleeps for about that long, unless `at_once` gives up on this thread first."""
+    abandoned: threading.Event = getattr(_this_thread, "abandoned", threading.Event())
+    return abandoned.wait(seconds * random.uniform(1 - _WAIT_SPREAD, 1 + _WAIT_SPREAD))
+
+
+def _interruption(url: Url, error: Exception, attempts: int) -> InterruptedBuildError:
+    if isinstance(error, TimeoutError):
+        fault = f"no answer in {setting('TIMEOUT'):g} s; HEP_DATASETS_TIMEOUT sets that limit"
+    else:
+        fault = _brief(url, f"{type(error).__name__}: {error}").rstrip(": ")
+    how_often = f"{attempts} attempt"
+    if attempts > 1:
+        how_often += "s"
+    return InterruptedBuildError(
+        f"cannot read from {url.host or url.scheme} after {how_often} ({fault}); "
         "run the same command to resume once the server is back"
     )
 
 
 def _brief(url: Url, text: str) -> str:
-    return " ".join(url.scrubbed(text).split())[:300]
+    """On one short line, and without the URL's secrets."""
+    words = url.scrubbed(text).split()
+    return " ".join(words)[:_LONGEST_DETAIL]
 
 
 def at_once(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """The results in order. After the first exception no item starts, and none is tried again."""
-    if len(items) < 2:
-        return list(map(function, items))
+    if len(items) <= 1:
+        return [function(item) for item in items]
     abandoned = threading.Event()
-    pool = concurrent.futures.ThreadPoolExecutor(
-        int(setting("CONNECTIONS")), initializer=setattr, initargs=(_thread, "abandoned", abandoned)
-    )
+
+    def start_thread() -> None:
+        _this_thread.abandoned = abandoned
+
+    threads = int(setting("CONNECTIONS"))
+    pool = concurrent.futures.ThreadPoolExecutor(threads, initializer=start_thread)
     try:
         futures = [pool.submit(function, item) for item in items]
         for future in concurrent.futures.as_completed(futures):
-            future.result()
+            future.result()  # raises as soon as any has failed
         return [future.result() for future in futures]
     finally:
         abandoned.set()

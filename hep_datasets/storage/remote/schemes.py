@@ -21,7 +21,9 @@ _EXTRAS = {
     "s3": "s3",
 }
 """By scheme. Each extra has a module of its name here, with a `STORE`."""
-_lock = threading.Lock()
+_HIGHEST_PORT = 65535
+_STORES_KEPT = 64
+_stores_lock = threading.Lock()
 
 
 def parsed(text: str) -> Url:
@@ -31,30 +33,49 @@ def parsed(text: str) -> Url:
             f"{redacted(text)}: URLs chained with :: are not supported; name the file itself"
         )
     url = Url.parse(text)
-    if url.scheme not in _EXTRAS:
-        known = ", ".join(f"{scheme}://" for scheme in _EXTRAS)
-        raise Error(
-            f"{url}: unknown scheme; an input is a path or one of {known}.{suggestion(url.scheme, _EXTRAS)}"
-        )
-    if not url.host and url.scheme != "hdfs":  # Hadoop's configuration may name the server
-        raise Error(f"{url}: it names no {'bucket' if url.scheme == 's3' else 'server'}")
-    _, colon, port = url.host.rpartition("]")[2].partition(":")
-    if colon and not (port.isdecimal() and 0 < int(port) < 65536):
-        # What follows the colon may be a password with its @ left out.
-        raise Error(
-            f"{url.scheme}://{url.host.partition(':')[0]}: the port must be a number from 1 to 65535"
-        )
+    _check_scheme(url)
+    _check_host(url)
+    _check_port(url)
     return url
+
+
+def _check_scheme(url: Url) -> None:
+    if url.scheme not in _EXTRAS:
+        schemes = ", ".join(f"{scheme}://" for scheme in _EXTRAS)
+        raise Error(
+            f"{url}: unknown scheme; an input is a path or one of {schemes}."
+            f"{suggestion(url.scheme, _EXTRAS)}"
+        )
+
+
+def _check_host(url: Url) -> None:
+    if url.host or url.scheme == "hdfs":  # Hadoop's configuration may name the server
+        return
+    if url.scheme == "s3":
+        raise Error(f"{url}: it names no bucket")
+    raise Error(f"{url}: it names no server")
+
+
+def _check_port(url: Url) -> None:
+    after_ipv6_address = url.host.rpartition("]")[2]
+    _, colon, port = after_ipv6_address.partition(":")
+    if not colon or (port.isdecimal() and 1 <= int(port) <= _HIGHEST_PORT):
+        return
+    # What follows the colon may be a password with its @ left out, so it is not shown.
+    server = url.host.partition(":")[0]
+    raise Error(f"{url.scheme}://{server}: the port must be a number from 1 to {_HIGHEST_PORT}")
 
 
 def store_of(url: Url) -> Store:
     """Shared by the threads of a process, so that connections are used again."""
-    with _lock:
-        return _store(replace(url, path="", query=""), setting("TIMEOUT"), os.getpid())
+    server = replace(url, path="", query="")
+    with _stores_lock:
+        return _store(server, setting("TIMEOUT"), os.getpid())
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=_STORES_KEPT)
 def _store(server: Url, timeout: float, _process: int) -> Store:
+    """The process is in the cache's key, because a fork must not share connections."""
     extra = _EXTRAS[server.scheme]
     try:
         module = importlib.import_module(f"{__package__}.{extra}")
@@ -68,6 +89,7 @@ def _store(server: Url, timeout: float, _process: int) -> Store:
 
 
 def status(url: Url) -> Entry:
+    """Of a file. A folder raises `IsADirectoryError`."""
     entry = retried(url, lambda: store_of(url).status(url))
     if entry.is_folder:
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))

@@ -1,20 +1,40 @@
-"""What every kind of remote storage offers. Each method is one attempt; `remote_retries` repeats them."""
+"""What every kind of remote storage offers.
+
+Each method is one attempt; `retries` repeats them.
+"""
 
 import abc
 import errno
 import os
 from collections.abc import Sequence
+from http import HTTPStatus
 from typing import Any, ClassVar, NamedTuple
 
 from hep_datasets.storage.remote.url import Url
 
 Range = tuple[int, int]
+"""The byte at which it starts, and the one before which it stops."""
+
+_PASSING_CLIENT_ERRORS = (
+    HTTPStatus.REQUEST_TIMEOUT,
+    HTTPStatus.TOO_EARLY,
+    HTTPStatus.TOO_MANY_REQUESTS,
+)
+_ERRNO_OF_STATUS: dict[int, int] = {
+    HTTPStatus.UNAUTHORIZED: errno.EACCES,
+    HTTPStatus.FORBIDDEN: errno.EACCES,
+    HTTPStatus.NOT_FOUND: errno.ENOENT,
+    HTTPStatus.GONE: errno.ENOENT,
+}
 
 
 class Entry(NamedTuple):
+    """What a server says of a file or a folder."""
+
     size: int = -1
     """-1 where a listing does not say."""
     stamp: str = ""
+    """What tells its versions apart: the modification time, or the ETag."""
     is_folder: bool = False
 
 
@@ -22,7 +42,7 @@ class Handle(abc.ABC):
     """One file, open for reading."""
 
     vectored: ClassVar[bool] = False
-    """Whether a request holds many ranges. Otherwise it holds one, and several threads call `fetch` at once."""
+    """Whether a request holds many ranges. If not, several threads call `fetch` at once."""
 
     @abc.abstractmethod
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]: ...
@@ -32,10 +52,14 @@ class Handle(abc.ABC):
 
 
 class Store(abc.ABC):
-    """One server, as one user. Its methods raise `refusal`s; any other exception counts as a passing fault."""
+    """One server, as one user.
+
+    Its methods raise `refusal`s; any other exception counts as a passing fault.
+    """
 
     def __init__(self, server: Url, timeout: float) -> None:
-        self.server, self.timeout = server, timeout
+        self.server = server
+        self.timeout = timeout
 
     @abc.abstractmethod
     def status(self, url: Url) -> Entry: ...
@@ -53,30 +77,34 @@ class RefusalError(Exception):
 
 
 def refusal(code: int, detail: str = "") -> RefusalError:
-    reason = "the server refused the request" if code == errno.EINVAL else os.strerror(code)
-    return RefusalError(code, f"{reason} ({detail})" if detail else reason)
+    reason = os.strerror(code)
+    if code == errno.EINVAL:
+        reason = "the server refused the request"
+    if detail:
+        reason += f" ({detail})"
+    return RefusalError(code, reason)
 
 
 def check_http_status(status: int) -> None:
-    if status >= 500 or status in (408, 425, 429):
+    """Raises a `refusal`, or `ConnectionError` where asking again may help."""
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status in _PASSING_CLIENT_ERRORS:
         raise ConnectionError(f"HTTP status {status}")
-    if status >= 300:
-        codes = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT, 410: errno.ENOENT}
-        raise refusal(codes.get(status, errno.EINVAL), f"HTTP status {status}")
+    if status >= HTTPStatus.MULTIPLE_CHOICES:
+        raise refusal(_ERRNO_OF_STATUS.get(status, errno.EINVAL), f"HTTP status {status}")
 
 
-def entry_of(info: dict[str, Any], stamp: str) -> Entry:
-    """From fsspec's description of a file, in which `stamp` is the key that tells its versions apart."""
-    return Entry(
-        int(info["size"]), str(info.get(stamp, "")).strip('"'), info["type"] == "directory"
-    )
+def entry_of(info: dict[str, Any], stamp_key: str) -> Entry:
+    """From fsspec's description of a file, in which `stamp_key` tells its versions apart."""
+    stamp = str(info.get(stamp_key, "")).strip('"')
+    return Entry(int(info["size"]), stamp, is_folder=info["type"] == "directory")
 
 
-def entries_of(infos: list[dict[str, Any]], folder: str, stamp: str) -> dict[str, Entry]:
-    """Without the folder itself, which is what fsspec lists for a file or for an S3 folder's marker."""
-    named = ((info["name"].strip("/"), info) for info in infos)
-    return {
-        name.rpartition("/")[2]: entry_of(info, stamp)
-        for name, info in named
-        if name != folder.strip("/")
-    }
+def entries_of(infos: list[dict[str, Any]], folder: str, stamp_key: str) -> dict[str, Entry]:
+    """Without the folder itself, which fsspec lists for a file or for an S3 folder's marker."""
+    entries = {}
+    for info in infos:
+        path = info["name"].strip("/")
+        if path != folder.strip("/"):
+            name = path.rpartition("/")[2]
+            entries[name] = entry_of(info, stamp_key)
+    return entries

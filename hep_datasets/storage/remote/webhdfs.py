@@ -1,7 +1,7 @@
 """HDFS through its REST interface.
 
-The requests go through fsspec's session and not its methods, which have no time limit and take a data node's
-error page for the file's bytes.
+The requests go through fsspec's session and not its methods, which have no time limit and take a
+data node's error page for the file's bytes.
 """
 
 import errno
@@ -24,58 +24,79 @@ from hep_datasets.storage.remote.store import (
 from hep_datasets.storage.remote.url import Url
 
 _DEFAULT_PORT = 9870
-_REFUSALS = {"FileNotFoundException": errno.ENOENT, "IllegalArgumentException": errno.EINVAL}
-_REFUSALS |= dict.fromkeys(
-    ["AccessControlException", "SecurityException", "InvalidToken"], errno.EACCES
-)
+_REFUSALS = {
+    "FileNotFoundException": errno.ENOENT,
+    "IllegalArgumentException": errno.EINVAL,
+    "AccessControlException": errno.EACCES,
+    "SecurityException": errno.EACCES,
+    "InvalidToken": errno.EACCES,
+}
+_JAVA_EXCEPTION = re.compile(r'"exception"\s*:\s*"(?P<name>\w+)"')
+_PATH_AND_QUERY = re.compile(r"(?P<path>/webhdfs/v1[^\s?]*)\?\S+")
 
 
-def _without_queries(record: logging.LogRecord) -> bool:
-    record.msg, record.args = re.sub(r"(/webhdfs/v1[^\s?]*)\?\S+", r"\1", record.getMessage()), ()
+def _remove_queries(record: logging.LogRecord) -> bool:
+    record.msg = _PATH_AND_QUERY.sub(r"\g<path>", record.getMessage())
+    record.args = ()
     return True
 
 
-logging.getLogger("urllib3.connectionpool").addFilter(
-    _without_queries
-)  # it logs each request, token included
+# urllib3 logs each request, token included.
+logging.getLogger("urllib3.connectionpool").addFilter(_remove_queries)
 
 
 class WebHdfsStore(Store):
     def __init__(self, server: Url, timeout: float) -> None:
         super().__init__(server, timeout)
-        login = {
-            key: value
-            for key, value in zip(("user", "password"), server.login, strict=True)
-            if value
-        }
+        user, password = server.login
+        login = {}
+        if user:
+            login["user"] = user
+        if password:
+            login["password"] = password
         port = urlsplit(f"//{server.host}").port
         host = server.host.removesuffix(f":{port}")
-        self._files = WebHDFS(host, port or _DEFAULT_PORT, skip_instance_cache=True, **login)
+        self._file_system = WebHDFS(host, port or _DEFAULT_PORT, skip_instance_cache=True, **login)
 
     def ask(self, url: Url, operation: str, **arguments: int) -> Any:
-        query = self._files.pars | dict(parse_qsl(url.query)) | arguments | {"op": operation}
-        response = self._files.session.get(
-            self._files.url + quote(url.path or "/"), params=query, timeout=self.timeout
-        )
-        # Hadoop gives status 403 to any IOException, such as a data node being down, so its name decides.
-        if not response.ok and (found := re.search(r'"exception"\s*:\s*"(\w+)"', response.text)):
-            raise (
-                refusal(_REFUSALS[found[1]], found[1])
-                if found[1] in _REFUSALS
-                else ConnectionError(found[1])
-            )
+        """The server's response to one of its operations, if it succeeds."""
+        query = dict(self._file_system.pars)
+        query.update(parse_qsl(url.query))
+        query.update(arguments)
+        query["op"] = operation
+        address = self._file_system.url + quote(url.path or "/")
+        response = self._file_system.session.get(address, params=query, timeout=self.timeout)
+        if not response.ok:
+            _raise_java_exception(response.text)
         check_http_status(response.status_code)
         return response
 
     def status(self, url: Url) -> Entry:
-        return _entry(self.ask(url, "GETFILESTATUS").json()["FileStatus"])
+        answer = self.ask(url, "GETFILESTATUS").json()
+        return _entry(answer["FileStatus"])
 
     def listing(self, url: Url) -> dict[str, Entry]:
-        found = self.ask(url, "LISTSTATUS").json()["FileStatuses"]["FileStatus"]
-        return {item["pathSuffix"]: _entry(item) for item in found if item["pathSuffix"]}
+        answer = self.ask(url, "LISTSTATUS").json()
+        entries = {}
+        for status in answer["FileStatuses"]["FileStatus"]:
+            name = status["pathSuffix"]
+            if name:  # a file lists itself, without a name
+                entries[name] = _entry(status)
+        return entries
 
     def open(self, url: Url, size: int) -> Handle:
         return _WebHdfsHandle(self, url)
+
+
+def _raise_java_exception(error_page: str) -> None:
+    """Hadoop gives status 403 to any IOException, such as a dead data node, so names decide."""
+    exception = _JAVA_EXCEPTION.search(error_page)
+    if not exception:
+        return
+    name = exception["name"]
+    if name in _REFUSALS:
+        raise refusal(_REFUSALS[name], name)
+    raise ConnectionError(name)
 
 
 def _entry(status: dict[str, Any]) -> Entry:
@@ -84,12 +105,15 @@ def _entry(status: dict[str, Any]) -> Entry:
 
 class _WebHdfsHandle(Handle):
     def __init__(self, store: WebHdfsStore, url: Url) -> None:
-        self._store, self._url = store, url
+        self._store = store
+        self._url = url
 
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]:
-        return [
-            self._store.ask(self._url, "OPEN", offset=a, length=b - a).content for a, b in ranges
-        ]
+        pieces = []
+        for start, stop in ranges:
+            response = self._store.ask(self._url, "OPEN", offset=start, length=stop - start)
+            pieces.append(response.content)
+        return pieces
 
 
 STORE = WebHdfsStore

@@ -32,19 +32,20 @@ _REFUSALS = {
     "3016": errno.EISDIR,
     "3030": errno.EACCES,
 }
+_SERVER_ERROR = re.compile(r"\[(?P<number>3\d{3})\](?P<message>.*)")
 _A_YEAR = 365 * 24 * 3600
+_LONGEST_TIMEOUT = 65535
+_STAMP_KEY = "mtime"
 
 
 class XRootDStore(Store):
     def __init__(self, server: Url, timeout: float) -> None:
         super().__init__(server, timeout)
-        seconds = min(math.ceil(timeout), 65535)
-        # Left alone, the client tries for ten minutes and then shuns the server for thirty. XRD_* variables win.
-        limits = {"ConnectionWindow": seconds, "RequestTimeout": seconds, "TimeoutResolution": 1}
-        for key, value in (limits | {"ConnectionRetry": 1, "StreamErrorWindow": 0}).items():
-            EnvPutInt(key, value)
-        self._files = XRootDFileSystem(
-            replace(server, path="", query="").whole.removeprefix("root://"),
+        seconds = min(math.ceil(timeout), _LONGEST_TIMEOUT)
+        _limit_waiting(seconds)
+        login_and_host = replace(server, path="", query="").whole.removeprefix("root://")
+        self._file_system = XRootDFileSystem(
+            login_and_host,
             timeout=seconds,
             filehandle_cache_ttl=_A_YEAR,  # it would close a file in the middle of a slow read
             use_listings_cache=False,
@@ -53,30 +54,46 @@ class XRootDStore(Store):
 
     def status(self, url: Url) -> Entry:
         with _refusals():
-            return entry_of(self._files.info(_path(url)), "mtime")
+            return entry_of(self._file_system.info(_path(url)), _STAMP_KEY)
 
     def listing(self, url: Url) -> dict[str, Entry]:
-        path = _path(url if url.path.strip("/") else replace(url, path="//"))
+        if not url.path.strip("/"):
+            url = replace(url, path="//")
+        path = _path(url)
         with _refusals():
             # Each name comes back as this path, query included, then a slash and the name.
-            return entries_of(self._files.ls(path, detail=True), path, "mtime")
+            return entries_of(self._file_system.ls(path, detail=True), path, _STAMP_KEY)
 
     def open(self, url: Url, size: int) -> Handle:
-        return _XRootDHandle(self._files, _path(url))
+        return _XRootDHandle(self._file_system, _path(url))
+
+
+def _limit_waiting(seconds: int) -> None:
+    """Left alone, the client tries for ten minutes and then shuns the server for thirty.
+
+    The `XRD_*` environment variables win over these.
+    """
+    EnvPutInt("ConnectionWindow", seconds)
+    EnvPutInt("RequestTimeout", seconds)
+    EnvPutInt("TimeoutResolution", 1)
+    EnvPutInt("ConnectionRetry", 1)
+    EnvPutInt("StreamErrorWindow", 0)
 
 
 def _path(url: Url) -> str:
-    return url.path[1:] + (url.query and f"?{url.query}")
+    """Without the slash that ends the host."""
+    return replace(url, path=url.path[1:]).path_and_query
 
 
 @contextlib.contextmanager
 def _refusals() -> Iterator[None]:
+    """Tells refusals and timeouts from other faults, by the text of fsspec-xrootd's errors."""
     try:
         yield
     except OSError as error:
-        found = re.search(r"\[(3\d{3})\](.*)", str(error))
-        if found and found[1] in _REFUSALS:
-            raise refusal(_REFUSALS[found[1]], found[2].strip()) from None
+        answer = _SERVER_ERROR.search(str(error))
+        if answer and answer["number"] in _REFUSALS:
+            raise refusal(_REFUSALS[answer["number"]], answer["message"].strip()) from None
         if "Auth failed" in str(error):
             raise refusal(errno.EACCES, "XRootD could not authenticate") from None
         if "Operation expired" in str(error):
@@ -87,23 +104,25 @@ def _refusals() -> Iterator[None]:
 class _XRootDHandle(Handle):
     vectored = True
 
-    def __init__(self, files: Any, path: str) -> None:
-        self._files, self._path = files, path
+    def __init__(self, file_system: Any, path: str) -> None:
+        self._file_system = file_system
+        self._path = path
 
     def fetch(self, ranges: Sequence[Range]) -> list[bytes]:
-        starts, stops = map(list, zip(*ranges, strict=True))
+        paths = [self._path] * len(ranges)
+        starts = [start for start, _ in ranges]
+        stops = [stop for _, stop in ranges]
         try:
             with _refusals():
-                return list(self._files.cat_ranges([self._path] * len(ranges), starts, stops))
+                return list(self._file_system.cat_ranges(paths, starts, stops))
         except Exception:
             self.close()  # the next attempt opens the file anew, perhaps on another server
             raise
 
     def close(self) -> None:
-        with contextlib.suppress(
-            OSError, RuntimeError
-        ):  # the second if a finaliser calls from fsspec's own thread
-            self._files.invalidate_cache(self._path)
+        # The RuntimeError comes if a finaliser calls from fsspec's own thread.
+        with contextlib.suppress(OSError, RuntimeError):
+            self._file_system.invalidate_cache(self._path)
 
 
 STORE = XRootDStore
