@@ -3,26 +3,25 @@
 import abc
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hep_datasets.columns.jagged import Chunk, Jagged
+from hep_datasets.readers.preproc import Preprocessor
 from hep_datasets.schema.branches import TEXT, Branch, Schema
 from hep_datasets.storage.stream import Stream
-
-if TYPE_CHECKING:
-    from hep_datasets.readers.preproc import Preprocessor
 
 
 @dataclass(frozen=True)
 class Options:
+    """How to read a file, where the file itself does not say."""
+
     tree: str | None = None
     delimiter: str | None = None
     decimal: str | None = None
     columns: tuple[str, ...] | None = None
     encoding: str = "utf-8"
-    preproc: "Preprocessor | None" = None
+    preproc: Preprocessor | None = None
     seeks: tuple[tuple[int, int], ...] = ()
     """From the file's description."""
 
@@ -35,7 +34,7 @@ class Description:
     nbytes: list[int]
     """The decompressed size of each branch, in the schema's order."""
     clusters: list[int]
-    """Entry numbers, from 0 to the number of entries, at which reading can start at no extra cost."""
+    """The entries at which reading can start at no extra cost, from 0 to the number of entries."""
     divisible: bool = False
     """Whether part of a cluster can be read without decoding all of it."""
     tree: str | None = None
@@ -55,14 +54,19 @@ class Table(abc.ABC):
     """One open input. Methods raise whatever their library raises; callers add the file's name."""
 
     def __init__(self, stream: Stream, options: Options) -> None:
-        self.stream, self.options = stream, options
+        self.stream = stream
+        self.options = options
 
     @abc.abstractmethod
     def describe(self) -> Description: ...
 
     @abc.abstractmethod
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
-        """The entries from `start` to `stop`, in order, in one or more chunks."""
+        """The entries from `start` to `stop`, in order, in one or more chunks.
+
+        However long the range, a chunk holds at most about `chunk_size.LIMIT` bytes, unless one
+        basket, cluster, block or event alone is larger.
+        """
 
     def close(self) -> None:
         self.stream.close()

@@ -1,0 +1,98 @@
+"""Opening an input as a `Table`, keeping it for the next read, and naming it in errors."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+
+from hep_datasets.basics.errors import (
+    Error,
+    InterruptedBuildError,
+    PreprocessingError,
+    UnreadableError,
+    reading,
+)
+from hep_datasets.readers.formats import format_of, table_class
+from hep_datasets.readers.table import Options, Table
+from hep_datasets.storage.location import Location
+from hep_datasets.storage.stream import open_stream
+
+_KEPT_OPEN = 4
+_idle_tables: dict[tuple[Location, Options], Table] = {}
+"""The one that has been idle longest comes first."""
+_idle_lock = threading.Lock()
+
+
+@contextlib.contextmanager
+def opened(location: Location, options: Options) -> Iterator[Table]:
+    """A table for the caller alone. What is wrong with the file raises `UnreadableError`.
+
+    The last few tables stay open, because opening a tree of a thousand branches takes longer than
+    reading a chunk.
+    """
+    with _idle_lock:
+        table = _idle_tables.pop((location, options), None)
+    try:
+        with reading(location):
+            if location.size < 0:
+                raise Error("no such file")
+            if table is None:
+                table = _open(location, options)
+            yield table
+    except BaseException as error:
+        if table is not None:
+            table.close()
+        if not _is_fault_of_file(error):
+            raise
+        check_unchanged(location)
+        raise UnreadableError(*error.args) from error
+    _keep_idle(location, options, table)
+
+
+def close_idle() -> None:
+    with _idle_lock:
+        while _idle_tables:
+            _, table = _idle_tables.popitem()
+            table.close()
+
+
+def check_unchanged(location: Location) -> None:
+    if location.refreshed() != location:
+        raise Error(
+            f"{location}: the file changed during the build; run it again once the file is complete"
+        )
+
+
+def _open(location: Location, options: Options) -> Table:
+    stream = open_stream(location)
+    try:
+        table = table_class(format_of(stream))(stream, options)
+        if options.preproc:
+            # Imported here because it needs pyarrow, which reading ROOT does not.
+            from hep_datasets.readers.preprocessed import PreprocessedTable
+
+            table = PreprocessedTable(table, options.preproc.load())
+    except BaseException:
+        stream.close()
+        raise
+    return table
+
+
+def _is_fault_of_file(error: BaseException) -> bool:
+    """Not the network's fault, nor that of the user's function."""
+    if isinstance(error, InterruptedBuildError | PreprocessingError):
+        return False
+    return isinstance(error, Error)
+
+
+def _keep_idle(location: Location, options: Options, table: Table) -> None:
+    surplus = []
+    with _idle_lock:
+        while len(_idle_tables) >= _KEPT_OPEN:
+            oldest = next(iter(_idle_tables))
+            surplus.append(_idle_tables.pop(oldest))
+        if (location, options) in _idle_tables:  # another thread has read the same file
+            surplus.append(table)
+        else:
+            _idle_tables[location, options] = table
+    for unneeded in surplus:
+        unneeded.close()
