@@ -1,7 +1,6 @@
 """A `Stream` of a remote file."""
 
 import bisect
-import functools
 import sys
 from collections.abc import Sequence
 
@@ -95,11 +94,7 @@ class RemoteStream(Stream):
             self._handle = schemes.store_of(self._url).open(self._url, self.location.size)
         vectored = self._handle.vectored
         planned = list(requests(joined(byte_ranges, vectored=vectored), vectored=vectored))
-        send = functools.partial(self._send, self._handle)
-        if vectored:
-            answers = [send(request) for request in planned]
-        else:
-            answers = at_once(send, planned)
+        answers = self._send_all(self._handle, planned)
 
         piece_starts = []
         pieces = []
@@ -109,8 +104,13 @@ class RemoteStream(Stream):
                 pieces.append(memoryview(data))
         return [_cut_out(pieces, piece_starts, start, stop) for start, stop in byte_ranges]
 
-    def _send(self, handle: Handle, request: list[Range]) -> list[bytes]:
-        return retried(self._url, lambda: _complete_answer(handle, request))
+    def _send_all(self, handle: Handle, planned: list[list[Range]]) -> list[list[bytes]]:
+        def send(request: list[Range]) -> list[bytes]:
+            return retried(self._url, lambda: _complete_answer(handle, request))
+
+        if handle.vectored:
+            return [send(request) for request in planned]
+        return at_once(send, planned)
 
     def close(self) -> None:
         if self.closed:
