@@ -167,7 +167,8 @@ def _scouts(row_group: Any, columns: list[ParquetColumn]) -> list[_Scout]:
 
 
 def _rows_per_step(row_group: Any, scouts: list[_Scout]) -> int:
-    if sum(decoded_bytes(row_group, scout.column) for scout in scouts) <= _part_bytes():
+    scouts_bytes = sum(decoded_bytes(row_group, scout.column) for scout in scouts)
+    if scouts_bytes <= chunk_size.LIMIT:
         return _ROWS_PER_STEP_OF_SMALL_SCOUTS
     most_values = max(scout.values for scout in scouts)
     rows: int = _VALUES_PER_STEP * row_group.num_rows // most_values
