@@ -21,37 +21,46 @@ from hep_datasets import readers
 from hep_datasets.basics.errors import InterruptedBuildError
 from hep_datasets.building.tasks import Result, Task
 
+Tasks = Sequence[Task[Any]]
+OnFinished = Callable[[Task[Any]], object]
+
 _WORTH_A_POOL = 20_000_000
 """Bytes of input, or of work, below which starting processes takes longer than the build."""
+_EVENTS_THAT_TAKE_A_WHILE = 10_000
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
 
 
 class Runner(abc.ABC):
     show_progress = True
 
     @abc.abstractmethod
-    def execute(
-        self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]
-    ) -> None: ...
+    def execute(self, tasks: Tasks, work: Path, finished: OnFinished) -> None:
+        """Executes the tasks in any order, and calls `finished` with each."""
 
     def expect(self, nbytes: int) -> None:  # noqa: B027
         """A hint of how much work is coming."""
 
     def close(self) -> None:
+        """Stops its workers. It starts new ones if it is used again."""
         readers.close_idle()
 
     def run(
         self, tasks: Sequence[Task[Result]], work: Path, title: str, unit: str = " events"
     ) -> Iterator[Result]:
-        """Runs the tasks that have no result yet. The results then load one by one, in the tasks' order."""
+        """Runs the tasks that have no result yet. The results then load one by one, in order."""
         pending = [task for task in tasks if not task.is_done(work)]
         total = sum(task.events for task in tasks)
+        seconds_between_updates = 10.0  # so that a log file is not flooded
+        if sys.stderr.isatty():
+            seconds_between_updates = 0.2
         with tqdm(
             desc=title,
             total=total,
             initial=total - sum(task.events for task in pending),
             unit=unit,
             unit_scale=total > 999,
-            mininterval=0.2 if sys.stderr.isatty() else 10,
+            mininterval=seconds_between_updates,
             disable=not self.show_progress,
         ) as bar:
             if pending:
@@ -60,56 +69,64 @@ class Runner(abc.ABC):
 
 
 class LocalRunner(Runner):
-    """`workers` processes, or with None all cores once the job proves large enough.
+    """Runs tasks on this machine.
 
-    `fork` spares each worker its imports, and is for callers that know TensorFlow is not loaded.
-    `meanwhile` is called while the workers are busy with events.
+    Args:
+        workers: The number of processes. With None, all cores once the job proves large enough.
+        fork: Spares each worker its imports. For callers that know TensorFlow is not loaded.
+        meanwhile: Is called in this process while the workers are busy with events.
     """
 
     def __init__(
-        self, workers: int | None, *, fork: bool = False, meanwhile: Callable[[], object] = bool
+        self,
+        workers: int | None,
+        *,
+        fork: bool = False,
+        meanwhile: Callable[[], object] | None = None,
     ) -> None:
-        self._wanted, self._meanwhile = workers, meanwhile
+        self._may_grow = workers is None
         self._workers = workers or 1
         self._fork = fork and sys.platform == "linux"
+        self._meanwhile = meanwhile
         self._pool: Any = None
 
     def expect(self, nbytes: int) -> None:
-        if self._wanted is None and nbytes > _WORTH_A_POOL:
+        if self._may_grow and nbytes > _WORTH_A_POOL:
             self._workers = loky.cpu_count()
 
-    def execute(
-        self, tasks: Sequence[Task[Any]], work: Path, finished: Callable[[Task[Any]], object]
-    ) -> None:
-        if (
-            self._workers == 1 or multiprocessing.current_process().daemon
-        ):  # a daemon may not have children
-            for task in tasks:
-                task.execute(work)
-                finished(task)
+    def execute(self, tasks: Tasks, work: Path, finished: OnFinished) -> None:
+        may_have_children = not multiprocessing.current_process().daemon
+        if self._workers > 1 and may_have_children:
+            self._execute_in_pool(tasks, work, finished)
             return
-        self._pool = self._pool or self._new_pool()
+        for task in tasks:
+            task.execute(work)
+            finished(task)
+
+    def _execute_in_pool(self, tasks: Tasks, work: Path, finished: OnFinished) -> None:
+        if self._pool is None:
+            self._pool = self._new_pool()
         try:
             futures = {self._pool.submit(task.execute, work): task for task in tasks}
-            if sum(task.events for task in tasks) > 10_000:
+            if self._meanwhile and sum(task.events for task in tasks) > _EVENTS_THAT_TAKE_A_WHILE:
                 self._meanwhile()
             for future in concurrent.futures.as_completed(futures):
                 future.result()
                 finished(futures[future])
         except concurrent.futures.BrokenExecutor as error:
             raise InterruptedBuildError(
-                "a worker died, perhaps for lack of memory; the same command resumes, and may take fewer workers"
+                "a worker died, perhaps for lack of memory; the same command resumes, "
+                "and may take fewer workers"
             ) from error
 
     def _new_pool(self) -> Any:
-        # By default loky neither forks, which TensorFlow does not survive, nor imports the user's script.
-        start = (
-            {"context": multiprocessing.get_context("fork")}
-            if self._fork
-            else {"env": {"OPENBLAS_NUM_THREADS": "1"}}
-        )
+        # By default loky neither forks, which TensorFlow does not survive, nor imports the
+        # user's script.
+        how_to_start: dict[str, Any] = {"env": {"OPENBLAS_NUM_THREADS": "1"}}
+        if self._fork:
+            how_to_start = {"context": multiprocessing.get_context("fork")}
         return loky.ProcessPoolExecutor(
-            self._workers, initializer=_follow_parent, initargs=(os.getpid(),), **start
+            self._workers, initializer=_start_worker, initargs=(os.getpid(),), **how_to_start
         )
 
     def close(self) -> None:
@@ -119,22 +136,22 @@ class LocalRunner(Runner):
             self._pool = None
 
 
-def keep_freed_memory() -> None:
-    """Has glibc reuse large buffers. By default it returns each to the system, and pays again for every page."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
-        ctypes.CDLL(None).mallopt(trim_threshold, 512 << 20)
-
-
-def _follow_parent(parent: int) -> None:
+def _start_worker(parent: int) -> None:
     """Leaves Ctrl-C to the parent, and ends this process if the parent is killed."""
 
-    def watch() -> None:
+    def exit_with_parent() -> None:
         while os.getppid() == parent:
             time.sleep(0.1)
         os._exit(1)
 
-    keep_freed_memory()
+    _keep_freed_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
+def _keep_freed_memory() -> None:
+    """Has glibc reuse large buffers. By default it returns each, and pays again for every page."""
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 512 << 20)

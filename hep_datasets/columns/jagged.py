@@ -13,26 +13,33 @@ import xxhash
 from hep_datasets.basics.arrays import Array
 
 Words = Mapping[float, str]
+Rows = Array | slice
+TakenLists = dict[int, tuple[Array, Rows]]
+"""By the identity of some offsets: the offsets of the rows taken, and where their items lie."""
+
+_BITS_BEYOND_A_FLOAT64 = 11
 
 
 @dataclass(frozen=True, eq=False)
 class Jagged:
-    """`offsets` has an int64 array from 0 per level of lists, outermost first: none for one value per event.
-
-    Where `missing` is true, `values` means nothing. Text is held as codes, which `words` translates.
-    """
+    """A typed column: a value, a list, or a list of lists for each event."""
 
     values: Array
     offsets: tuple[Array, ...] = ()
+    """An int64 array from 0 for each level of lists, outermost first."""
     missing: Array | None = None
+    """Where this is true, `values` means nothing. None if nothing is missing."""
     words: Words | None = None
+    """For text, which is held as codes: the text of each code."""
 
     @property
     def depth(self) -> int:
         return len(self.offsets)
 
     def __len__(self) -> int:
-        return len(self.offsets[0]) - 1 if self.offsets else len(self.values)
+        if self.offsets:
+            return len(self.offsets[0]) - 1
+        return len(self.values)
 
     def inner(self) -> "Jagged":
         """The items of the outermost lists, as if each were an event."""
@@ -43,53 +50,71 @@ class Jagged:
         return Jagged(self.values, (offsets, *self.offsets), self.missing, self.words)
 
     def at_depth(self, depth: int) -> "Jagged":
-        """With its innermost levels joined, so that a fixed array of several dimensions is one list, row by row."""
-        offsets = self.offsets
+        """With its innermost levels joined, so that a fixed matrix is one list, row by row."""
+        if self.depth <= depth:
+            return self
+        offsets = list(self.offsets)
         while len(offsets) > depth:
-            offsets = (*offsets[:-2], offsets[-1][offsets[-2]])
-        return self if offsets is self.offsets else replace(self, offsets=offsets)
+            innermost = offsets.pop()
+            offsets[-1] = innermost[offsets[-1]]
+        return replace(self, offsets=tuple(offsets))
 
-    def take(
-        self, rows: Array | slice, shared: "dict[int, tuple[Array, Array | slice]] | None" = None
-    ) -> "Jagged":
-        """`shared` lets the branches of one collection, taken with the same rows, share the work."""
-        if not self.offsets:
-            return Jagged(
-                self.values[rows],
-                (),
-                None if self.missing is None else self.missing[rows],
-                self.words,
-            )
-        shared = {} if shared is None else shared
+    def take(self, rows: Rows, shared: TakenLists | None = None) -> "Jagged":
+        """Some of the events. Columns that are taken with the same rows can share the work."""
+        if not self.offsets and self.missing is None:
+            return Jagged(self.values[rows], words=self.words)
+        if not self.offsets and self.missing is not None:
+            return Jagged(self.values[rows], (), self.missing[rows], self.words)
+        if shared is None:
+            shared = {}
         outer = self.offsets[0]
         if id(outer) not in shared:
-            if isinstance(rows, slice):
-                kept = outer[rows.start : rows.stop + 1]
-                shared[id(outer)] = kept - kept[0], slice(int(kept[0]), int(kept[-1]))
-            else:
-                shared[id(outer)] = spans(outer[rows], outer[rows + 1] - outer[rows])
+            shared[id(outer)] = _take_lists(outer, rows)
         offsets, items = shared[id(outer)]
         return self.inner().take(items).within(offsets)
 
     def unusable(self) -> Array:
         """Which values are missing, NaN or infinite."""
-        bad: Array = ~np.isfinite(self.values)
-        return bad if self.missing is None else bad | self.missing
+        unusable: Array = ~np.isfinite(self.values)
+        if self.missing is None:
+            return unusable
+        return unusable | self.missing
 
     def truth(self) -> Array:
         """Which values count as true: neither zero, NaN nor missing."""
-        true: Array = (
-            self.values if self.values.dtype == bool else (self.values > 0) | (self.values < 0)
-        )
-        return true if self.missing is None else true & ~self.missing
+        is_true = self.values
+        if self.values.dtype != bool:
+            is_true = (self.values > 0) | (self.values < 0)
+        if self.missing is None:
+            return is_true
+        return is_true & ~self.missing
+
+    def real_values(self) -> Array:
+        """The values that are not missing, from all lists."""
+        if self.missing is None:
+            return self.values
+        real: Array = self.values[~self.missing]
+        return real
+
+
+def _take_lists(offsets: Array, rows: Rows) -> tuple[Array, Rows]:
+    if isinstance(rows, slice):
+        kept = offsets[rows.start : rows.stop + 1]
+        return kept - kept[0], slice(int(kept[0]), int(kept[-1]))
+    return spans(offsets[rows], offsets[rows + 1] - offsets[rows])
 
 
 Chunk = dict[str, Jagged]
+"""Columns by name, all of the same events."""
 
 
-def take_events(chunk: Chunk, rows: Array | slice) -> Chunk:
-    shared: dict[int, tuple[Array, Array | slice]] = {}
+def take_events(chunk: Chunk, rows: Rows) -> Chunk:
+    shared: TakenLists = {}
     return {name: column.take(rows, shared) for name, column in chunk.items()}
+
+
+def events_in(chunk: Chunk) -> int:
+    return len(next(iter(chunk.values())))
 
 
 def offsets_of(counts: Array) -> Array:
@@ -99,31 +124,36 @@ def offsets_of(counts: Array) -> Array:
 
 
 def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
-    """The offsets of lists with these counts, and the index of each of their items, counted from `starts`."""
+    """The offsets of lists with these counts, and the index of each item, counted from `starts`."""
     offsets = offsets_of(counts)
     return offsets, np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], counts)
 
 
 def share_offsets(chunk: Chunk) -> Chunk:
     """Makes equal outer offsets one object, which later steps recognise by identity."""
-    seen: dict[int, Array] = {}
+    by_content: dict[int, Array] = {}
     by_identity: dict[int, Array] = {}
     shared = {}
     for name, column in chunk.items():
-        if column.offsets and id(outer := column.offsets[0]) not in by_identity:
-            by_identity[id(outer)] = seen.setdefault(xxhash.xxh3_128_intdigest(outer.data), outer)
-        shared[name] = (
-            column.inner().within(by_identity[id(column.offsets[0])]) if column.offsets else column
-        )
+        if not column.offsets:
+            shared[name] = column
+            continue
+        outer = column.offsets[0]
+        if id(outer) not in by_identity:
+            content = xxhash.xxh3_128_intdigest(outer.data)
+            by_identity[id(outer)] = by_content.setdefault(content, outer)
+        shared[name] = column.inner().within(by_identity[id(outer)])
     return shared
 
 
 def word_code(word: str) -> float:
     """A code that is the same in every process and exact in a float64."""
-    return float(xxhash.xxh3_64_intdigest(word.encode(errors="surrogatepass")) >> 11)
+    digest = xxhash.xxh3_64_intdigest(word.encode(errors="surrogatepass"))
+    return float(digest >> _BITS_BEYOND_A_FLOAT64)
 
 
 def coded(words: Iterable[str]) -> tuple[Array, dict[float, str]]:
+    """The code of each word, and the word of each code."""
     words = list(words)
     codes = [word_code(word) for word in words]
     return np.array(codes, np.float64), dict(zip(codes, words, strict=True))
