@@ -8,7 +8,7 @@ from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.expressions.syntax import NotAnExpressionError, parse
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.schemas import absent, matcher
-from hep_datasets.recipe.model import Recipe, Wanted, WantedGroup
+from hep_datasets.recipe.model import Recipe, RequestedFeature, RequestedGroup
 from hep_datasets.schema.branches import TEXT, quoted
 from hep_datasets.schema.specs import Feature, Group
 
@@ -20,7 +20,7 @@ TRUTH = re.compile(
 """Names of generator truth and weights in NanoAOD, Delphes and PHYSLITE, and in files that imitate them."""
 
 
-def is_pattern(wanted: Wanted, names: Collection[str]) -> bool:
+def is_pattern(wanted: RequestedFeature, names: Collection[str]) -> bool:
     """An exact name comes first, then an expression, then a pattern."""
     if wanted.is_pattern or wanted.text in names:
         return wanted.is_pattern
@@ -38,10 +38,11 @@ def is_pattern(wanted: Wanted, names: Collection[str]) -> bool:
     return False
 
 
-def as_pattern(wanted: Wanted, names: Collection[str]) -> Wanted:
+def as_pattern(wanted: RequestedFeature, names: Collection[str]) -> RequestedFeature:
     """For `branches` and `exclude`, which hold no expressions."""
     return replace(
-        wanted, is_pattern=wanted.text not in names and bool(re.search(r"[*?]", wanted.text))
+        wanted,
+        is_pattern=wanted.text not in names and bool(re.search(r"[*?]", wanted.text)),
     )
 
 
@@ -49,7 +50,11 @@ class Expander:
     """Turns each wanted item into names and expressions."""
 
     def __init__(self, recipe: Recipe, checker: Checker, *, labelled: bool) -> None:
-        self._checker, self._schemas, self._labelled = checker, checker.schemas, labelled
+        self._checker, self._schemas, self._labelled = (
+            checker,
+            checker.schemas,
+            labelled,
+        )
         self._names = {*self._schemas.names, *checker.define}
         self.excluded: set[str] = set()
         for item in () if recipe.specs else recipe.exclude:
@@ -68,7 +73,11 @@ class Expander:
         )
 
     def expand(
-        self, wanted: Wanted, leave_out: Collection[str] = (), *, inputs: bool = True
+        self,
+        wanted: RequestedFeature,
+        leave_out: Collection[str] = (),
+        *,
+        inputs: bool = True,
     ) -> list[tuple[str, str]]:
         """Pairs of a column's name and its expression."""
         if not is_pattern(wanted, self._names):
@@ -80,17 +89,29 @@ class Expander:
             )
         else:
             with located(wanted.key):
-                names = [name for name in self._matches(wanted.text) if name not in self.excluded]
-                usable = [name for name in names if name not in leave_out and self._usable(name)]
+                names = [
+                    name
+                    for name in self._matches(wanted.text)
+                    if name not in self.excluded
+                ]
+                usable = [
+                    name
+                    for name in names
+                    if name not in leave_out and self._usable(name)
+                ]
                 if not usable:
                     place = self._schemas.variants[0].place
                     raise Error(
                         f"of what {wanted.text!r} matches in {place}, nothing numeric is left to use"
                     )
-            for name in filter(TRUTH.search, usable if inputs and self._labelled else ()):
+            for name in filter(
+                TRUTH.search, usable if inputs and self._labelled else ()
+            ):
                 message = "a wildcard takes in what looks like generator truth or weights, which can give the label away"
                 self._checker.note(f"{message}; exclude them", name)
-            found = [pair for name in usable for pair in self._components(name, wanted.key)]
+            found = [
+                pair for name in usable for pair in self._components(name, wanted.key)
+            ]
         for _, expression in found:
             self._checker.keys[expression] = wanted.key
         return found
@@ -109,7 +130,9 @@ class Expander:
     def _components(self, name: str, key: str) -> Iterator[tuple[str, str]]:
         """A list of fixed-size arrays is one feature per position in the array."""
         with located(key):
-            inner = 0 if name in self._checker.define else self._schemas.branch(name).inner
+            inner = (
+                0 if name in self._checker.define else self._schemas.branch(name).inner
+            )
         if not inner:
             yield name, quoted(name)
         for position in range(inner):
@@ -119,25 +142,35 @@ class Expander:
         """One vector: the flat branches by name, then the jagged ones by name."""
         features: dict[str, Feature] = {}
         order = {}
-        for item in recipe.branches or (Wanted("branches", "*", recipe.settings),):
+        for item in recipe.branches or (
+            RequestedFeature("branches", "*", recipe.settings),
+        ):
             if item.text in reserved:
                 self._checker.note(
-                    "identifiers, labels and weights are left out of the features", item.text
+                    "identifiers, labels and weights are left out of the features",
+                    item.text,
                 )
             elif item.text not in self.excluded:
-                for name, expression in self.expand(as_pattern(item, self._names), reserved):
+                for name, expression in self.expand(
+                    as_pattern(item, self._names), reserved
+                ):
                     features[name] = Feature(name, expression, **item.settings)
                     order[name] = name.partition("[:, ")[0]
         if not features:
             raise Error(
                 "branches: exclude, the identifiers, the label and the weight leave nothing"
             )
-        group = checked(Group(DEFAULT_GROUP, "vector", tuple(features.values())), self._checker)
+        group = checked(
+            Group(DEFAULT_GROUP, "vector", tuple(features.values())), self._checker
+        )
         return replace(
-            group, features=tuple(sorted(group.features, key=lambda f: (f.jagged, order[f.name])))
+            group,
+            features=tuple(
+                sorted(group.features, key=lambda f: (f.jagged, order[f.name]))
+            ),
         )
 
-    def group(self, wanted: WantedGroup) -> Group:
+    def group(self, wanted: RequestedGroup) -> Group:
         """A feature that is named keeps its own place and settings, even if a pattern matches it too."""
         expanded = [(item, self.expand(item)) for item in wanted.features]
         named = [
@@ -153,9 +186,15 @@ class Expander:
                 if name in features and not pattern:
                     raise Error(f"{item.key}: {name!r} is in this group twice")
                 if not (pattern and name in named):
-                    features.setdefault(name, Feature(name, expression, **item.settings))
+                    features.setdefault(
+                        name, Feature(name, expression, **item.settings)
+                    )
         group = Group(
-            wanted.name, wanted.kind, tuple(features.values()), wanted.where, wanted.sort_by
+            wanted.name,
+            wanted.kind,
+            tuple(features.values()),
+            wanted.where,
+            wanted.sort_by,
         )
         return checked(replace(group, length=wanted.length or "max"), self._checker)
 
@@ -174,9 +213,13 @@ def checked(group: Group, checker: Checker) -> Group:
             )
         words = None if found.words is None else feature.vocabulary or ()
         scaling = (
-            {} if words is None else {"scale": "none", "center": 0.0, "factor": 1.0, "clip": None}
+            {}
+            if words is None
+            else {"scale": "none", "center": 0.0, "factor": 1.0, "clip": None}
         )
-        features.append(replace(feature, jagged=bool(found.depth), vocabulary=words, **scaling))  # type: ignore[arg-type]
+        features.append(
+            replace(feature, jagged=bool(found.depth), vocabulary=words, **scaling)
+        )  # type: ignore[arg-type]
     if group.kind == "objects":
         if not any(feature.jagged for feature in features):
             raise Error(
@@ -190,7 +233,9 @@ def checked(group: Group, checker: Checker) -> Group:
             or found.words is not None
             or (text == group.sort_by and not found.depth)
         ):
-            raise checker.fail(text, f"{text!r} must give one number or condition per object")
+            raise checker.fail(
+                text, f"{text!r} must give one number or condition per object"
+            )
     return replace(group, features=tuple(features))
 
 

@@ -3,31 +3,55 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from hep_datasets.schema.example import Number
+
 Settings = dict[str, Any]
-"""Those of `scale`, `center`, `factor`, `clip`, `pad`, `fill` and `missing` that the recipe states.
+"""Those of `scale`, `center`, `factor`, `clip`, `pad`, `fill` and `missing` that a recipe states.
 
 `own` names those among them that do not come from its top level.
 """
 
+TRAIN = "train"
+
 
 @dataclass(frozen=True)
-class Wanted:
+class RequestedFeature:
     """One item of a list of features: a branch, an expression or a pattern."""
 
     key: str
+    """Where it stands in the recipe, such as `inputs.jets.objects[1]`."""
     text: str
     settings: Settings = field(default_factory=dict)
     is_pattern: bool = False
 
 
 @dataclass(frozen=True)
-class WantedGroup:
+class RequestedGroup:
+    """A group under `inputs`. What it does not state is None or empty."""
+
     name: str
     kind: Literal["vector", "objects"]
-    features: tuple[Wanted, ...]
+    features: tuple[RequestedFeature, ...]
     where: tuple[str, ...] = ()
     sort_by: str | None = None
     length: int | str | None = None
+    dtype: str | None = None
+    mask: Literal["objects", "values"] | None = None
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class RequestedTarget:
+    """An item under `targets`. What it does not state is None."""
+
+    name: str
+    features: tuple[RequestedFeature, ...]
+    single: bool
+    """It is one expression, and not a list of them."""
+    of: str | None = None
+    length: int | str | None = None
+    dtype: str | None = None
+    classes: tuple[Number | str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -48,7 +72,9 @@ class Sample:
 
 @dataclass(frozen=True)
 class Splits:
-    names: tuple[str, ...] = ("train",)
+    """An event's split follows `fractions`, `expressions` or its file. At most one is given."""
+
+    names: tuple[str, ...] = (TRAIN,)
     fractions: tuple[float, ...] = ()
     expressions: tuple[str, ...] = ()
     files: tuple[tuple[str, str], ...] = ()
@@ -65,12 +91,13 @@ class Recipe:
     name: str | None
     samples: tuple[Sample, ...]
     identifiers: tuple[str, ...] | None
-    branches: tuple[Wanted, ...]
-    exclude: tuple[Wanted, ...]
+    branches: tuple[RequestedFeature, ...]
+    exclude: tuple[RequestedFeature, ...]
     define: dict[str, str]
     select: tuple[str, ...]
-    groups: tuple[WantedGroup, ...]
-    observers: tuple[Wanted, ...]
+    groups: tuple[RequestedGroup, ...]
+    targets: tuple[RequestedTarget, ...]
+    observers: tuple[RequestedFeature, ...]
     label: str | tuple[str, ...] | None
     classes: tuple[str | int, ...] | None
     generator_weight: str | None
@@ -80,9 +107,9 @@ class Recipe:
     settings: Settings
     keys: dict[str, str]
     """The key path of each expression."""
-    seed: int = 0
-    specs: str | None = None
-    non_finite: str = "mask"
-    on_bad_file: str = "error"
-    redirector: str | None = None
-    storage: str = "padded"
+    seed: int
+    specs: str | None
+    non_finite: str
+    on_bad_file: str
+    redirector: str | None
+    storage: str
