@@ -1,0 +1,119 @@
+"""From the recipe's names, patterns and expressions to single features."""
+
+import re
+from collections.abc import Collection
+
+from hep_datasets.basics.errors import Error, located, suggestion
+from hep_datasets.planning.checker import Checker
+from hep_datasets.planning.patterns import has_wildcard, is_pattern
+from hep_datasets.recipe.model import Recipe, RequestedFeature
+from hep_datasets.schema.branches import TEXT, quoted
+from hep_datasets.schema.groups import Feature
+
+TRUTH = re.compile(
+    r"(?:^|[._])n?(?:[Gg]en(?![a-z])|Generator|LHE|HTXS|MC|mc(?![a-z])|Pileup|Particle(?:[._;]|$))"
+    r"|Gen[A-Z]|^gen|(?i:truth|weight|(?:hadron|parton)Flavou?r|\.Flavor)|_n[BC]Hadrons"
+)
+"""Names of generator truth and weights in NanoAOD, Delphes, PHYSLITE and their imitations."""
+
+
+class Expander:
+    """Turns a requested item into the features that it stands for."""
+
+    def __init__(self, recipe: Recipe, checker: Checker) -> None:
+        self._checker = checker
+        self._inputs = checker.inputs
+        self.names = {*checker.inputs.names, *checker.define}
+        """Every branch and definition."""
+        self.excluded: set[str] = set()
+        if not recipe.specs:
+            for item in recipe.exclude:
+                with located(item.key):
+                    self.excluded.update(self._matches(item.text))
+
+    def expand(
+        self,
+        requested: RequestedFeature,
+        *,
+        leave_out: Collection[str] = (),
+        warn_of_truth: bool = False,
+    ) -> list[Feature]:
+        """The features, still unchecked.
+
+        Args:
+            requested: A name, a pattern or an expression.
+            leave_out: Branches that a pattern passes over, beside those under `exclude`.
+            warn_of_truth: Whether generator truth in a pattern could give a label away.
+        """
+        expressions: dict[str, str] = {}
+        if is_pattern(requested, self.names):
+            with located(requested.key):
+                branches = self._usable_matches(requested.text, leave_out)
+                for branch in branches:
+                    expressions |= self._components(branch)
+            if warn_of_truth:
+                self._warn_of_truth(branches)
+        elif requested.text in self.names:
+            with located(requested.key):
+                expressions = self._components(requested.text)
+        else:
+            expressions = {requested.text: requested.text}
+
+        features = []
+        for name, expression in expressions.items():
+            self._checker.keys[expression] = requested.key
+            features.append(Feature(name, expression, **requested.settings))
+        return features
+
+    def _matches(self, pattern: str) -> list[str]:
+        branches = self._inputs.matching(pattern)
+        if branches:
+            return branches
+        if not has_wildcard(pattern):
+            raise self._inputs.first.no_such_branch(pattern)
+        stem = pattern.strip("*")
+        hint = suggestion(stem, {name[: len(stem)] for name in self._inputs.names})
+        place = self._inputs.first.place
+        raise Error(f"the pattern {pattern!r} matches no branch in {place}.{hint}")
+
+    def _usable_matches(self, pattern: str, leave_out: Collection[str]) -> list[str]:
+        usable = []
+        for name in self._matches(pattern):
+            if name in self.excluded or name in leave_out:
+                continue
+            reason = self._reason_to_skip(name)
+            if reason:
+                self._checker.note(f"a pattern skips each branch that {reason}", name)
+            else:
+                usable.append(name)
+        if not usable:
+            place = self._inputs.first.place
+            raise Error(f"of what {pattern!r} matches in {place}, nothing numeric is left to use")
+        return usable
+
+    def _reason_to_skip(self, name: str) -> str:
+        problem = self._inputs.problem(name)
+        if problem and not self._inputs.doubtful(name):
+            return problem
+        branch = self._inputs.branch(name)  # which refuses a doubtful one
+        if branch.dtype == TEXT:
+            return "holds text"
+        if branch.depth > 1 and not branch.inner:
+            return "is doubly jagged"
+        return problem
+
+    def _warn_of_truth(self, branches: list[str]) -> None:
+        for name in branches:
+            if TRUTH.search(name):
+                self._checker.note(
+                    "a wildcard takes in what looks like generator truth or weights, "
+                    "which can give the label away; exclude them",
+                    name,
+                )
+
+    def _components(self, name: str) -> dict[str, str]:
+        """Expressions by feature name. A list of fixed-size arrays gives one per position."""
+        if name in self._checker.define or not self._inputs.branch(name).inner:
+            return {name: quoted(name)}
+        positions = range(self._inputs.branch(name).inner)
+        return {f"{name}[:, {i}]": f"{quoted(name)}[:, {i}]" for i in positions}

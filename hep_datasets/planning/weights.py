@@ -1,0 +1,60 @@
+"""The expressions behind each sample's weight."""
+
+from dataclasses import dataclass
+
+from hep_datasets.planning.checker import Checker
+from hep_datasets.planning.labels import note_left_out
+from hep_datasets.recipe.model import Recipe
+
+GENERATOR_WEIGHT = "genWeight"
+
+
+@dataclass(frozen=True)
+class SampleWeight:
+    """`generator` is None for a sample without a cross section."""
+
+    expression: str
+    generator: str | None
+
+    @property
+    def expressions(self) -> list[str]:
+        if self.generator:
+            return [self.expression, self.generator]
+        return [self.expression]
+
+
+def planned_weights(recipe: Recipe, checker: Checker) -> tuple[SampleWeight, ...]:
+    """One for each sample, or none if the events have no weight."""
+    stated = [sample.weight for sample in recipe.samples if sample.weight]
+    if recipe.specs and not checker.available(stated):
+        note_left_out("weight", checker)
+        return ()
+    if not stated and not any(sample.cross_section for sample in recipe.samples):
+        return ()
+
+    weights = []
+    for index, sample in enumerate(recipe.samples):
+        generator = None
+        if sample.cross_section:
+            generator = _generator_weight(recipe, index, checker)
+        weight = SampleWeight(sample.weight or "1", generator)
+        for text in weight.expressions:
+            checker.scope(text, sample=index).number(text)
+        weights.append(weight)
+    return tuple(weights)
+
+
+def _generator_weight(recipe: Recipe, sample_index: int, checker: Checker) -> str:
+    default = "1"
+    for kind in checker.inputs.kinds:
+        if kind.sample == sample_index and GENERATOR_WEIGHT in kind.schema:
+            default = GENERATOR_WEIGHT
+    generator = recipe.generator_weight or default
+    checker.keys.setdefault(generator, "generator_weight")
+
+    sample = recipe.samples[sample_index]
+    factors = (sample.weight or "").replace("*", " ").split()
+    if generator != "1" and generator in factors:
+        note = f"cross_section already multiplies by {generator}, which weight does again in"
+        checker.note(note, sample.name)
+    return generator
