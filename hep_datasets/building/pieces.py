@@ -1,0 +1,114 @@
+"""Entries of one file, read as chunks whose size follows from what they hold and produce."""
+
+import collections
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hep_datasets import readers
+from hep_datasets.basics.arrays import Array
+from hep_datasets.columns.jagged import Chunk, Jagged, events_in, take_events
+from hep_datasets.planning.footprint import Footprint
+from hep_datasets.readers.table import Options
+from hep_datasets.recipe.files import InputFile
+from hep_datasets.schema.branches import Branch
+
+_DERIVED_VALUE_BYTES = 8
+_LEAST_VALUE_BYTES = 4
+"""Even a boolean takes this much while it is worked on."""
+_BOOKKEEPING_BYTES = 64
+"""For each event: its entry, key, split, weight and the like."""
+
+
+@dataclass(frozen=True)
+class StoredBranch:
+    """A branch as its file has it."""
+
+    name: str
+    type: Branch
+
+
+@dataclass(frozen=True)
+class Piece:
+    file: InputFile
+    options: Options
+    branches: dict[str, StoredBranch]
+    """By their names in the recipe."""
+    boundaries: tuple[int, ...]
+    """Entry numbers. The reader is asked for the range between each two neighbours in turn."""
+    event_bytes: float
+    """The file's average, which is good enough to share out the work."""
+    chunk_bytes: int
+
+    @property
+    def events(self) -> int:
+        return self.boundaries[-1] - self.boundaries[0]
+
+    @property
+    def nbytes(self) -> float:
+        return self.events * self.event_bytes
+
+    def chunks(self, footprint: Footprint) -> Iterator[tuple[Chunk, Array]]:
+        """Columns under the recipe's names, with their entry numbers.
+
+        With all that the recipe derives from it, each takes about `chunk_bytes` or is one event.
+        """
+        first_entry = self.boundaries[0]
+        for chunk in self._as_read():
+            events = events_in(chunk)
+            rows = _equal_loads(_bytes_of_each_event(chunk, footprint), self.chunk_bytes)
+            for start, stop in itertools.pairwise(rows):
+                entries = np.arange(first_entry + start, first_entry + stop)
+                if stop - start == events:
+                    yield chunk, entries
+                else:
+                    yield take_events(chunk, slice(start, stop)), entries
+            first_entry += events
+
+    def _as_read(self) -> Iterator[Chunk]:
+        types = {branch.name: branch.type for branch in self.branches.values()}
+        for start, stop in itertools.pairwise(self.boundaries):
+            for chunk in readers.read(self.file.location, self.options, types, start, stop):
+                yield {name: chunk[branch.name] for name, branch in self.branches.items()}
+
+
+def _bytes_of_each_event(chunk: Chunk, footprint: Footprint) -> Array:
+    """What each event holds in the chunk, and what the recipe derives from that."""
+    flat_bytes = _BOOKKEEPING_BYTES + _DERIVED_VALUE_BYTES * footprint.get((), 0)
+    # The lists of one collection share their offsets, and so are counted together.
+    lists: dict[tuple[int, ...], Jagged] = {}
+    bytes_per_item: dict[tuple[int, ...], int] = collections.Counter()
+    for column in chunk.values():
+        value_bytes = max(column.values.itemsize, _LEAST_VALUE_BYTES)
+        if column.depth:
+            lists[_identity(column)] = column
+            bytes_per_item[_identity(column)] += value_bytes
+        else:
+            flat_bytes += value_bytes
+    for names, derived_columns in footprint.items():
+        read = {_identity(chunk[name]) for name in names if name in chunk and chunk[name].depth}
+        if not read and names:
+            read = set(lists)  # the stand-in for an absent list is as long as some other one
+        for identity in read:
+            bytes_per_item[identity] += _DERIVED_VALUE_BYTES * derived_columns
+
+    nbytes = np.full(events_in(chunk), flat_bytes)
+    for identity, column in lists.items():
+        items = np.diff(column.at_depth(1).offsets[0])
+        nbytes += items * bytes_per_item[identity]
+    return nbytes
+
+
+def _identity(column: Jagged) -> tuple[int, ...]:
+    return tuple(id(offsets) for offsets in column.offsets)
+
+
+def _equal_loads(event_bytes: Array, chunk_bytes: int) -> list[int]:
+    """Rows from 0 to the number of events that cut them into loads of about `chunk_bytes`."""
+    bytes_so_far = np.cumsum(event_bytes)
+    total = int(event_bytes.sum())
+    loads = max(1, round(total / chunk_bytes))
+    inner_rows = np.searchsorted(bytes_so_far, np.arange(1, loads) * (total / loads), side="right")
+    return sorted({0, *inner_rows.tolist(), len(event_bytes)})

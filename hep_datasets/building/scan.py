@@ -1,0 +1,91 @@
+"""The task of pass 1: from pieces of the inputs to a summary and a scratch file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+from hep_datasets import readers
+from hep_datasets.basics.errors import UnreadableError, located
+from hep_datasets.building import spill
+from hep_datasets.building.pieces import Piece
+from hep_datasets.building.scratch_layout import ScratchLayout, ScratchRecords
+from hep_datasets.building.tasks import Task, digest, placed
+from hep_datasets.planning.plan import Plan
+from hep_datasets.schema.example import ORIGIN_ENTRY
+from hep_datasets.transform.hashing import shuffle_keys
+from hep_datasets.transform.scanning import Scanner
+from hep_datasets.transform.summary import Summary
+
+
+def scan_piece(piece: Piece, plan: Plan, summary: Summary) -> Iterator[dict[str, ScratchRecords]]:
+    """For each chunk, the examples of each split. What is learnt is added to `summary`."""
+    scanner = Scanner(plan, piece.file, summary)
+    layout = ScratchLayout(plan.schema)
+    for chunk, entries in piece.chunks(plan.footprint):
+        with located(plan.source), located(piece.file.location):
+            examples_by_split = scanner.scan(chunk, entries)
+        records_by_split = {}
+        for split, examples in examples_by_split.items():
+            keys = shuffle_keys(plan.seed, piece.file.index, examples[ORIGIN_ENTRY].values)
+            records_by_split[split] = layout.encode(examples, keys)
+        yield records_by_split
+    readers.check_unchanged(piece.file.location)
+
+
+@dataclass
+class ScanResult:
+    summary: Summary = field(default_factory=Summary)
+    runs: list[spill.Run] = field(default_factory=list)
+    skipped: dict[int, str] = field(default_factory=dict)
+    """Why each file that failed is left out, by its index."""
+
+
+@dataclass(frozen=True)
+class ScanTask(Task[ScanResult]):
+    """Either a part of one file or several whole ones, so that a bad file can be left out whole."""
+
+    plan: Plan
+    plan_digest: str
+    pieces: tuple[Piece, ...]
+    keep_examples: bool
+    skip_bad: bool
+    result_type = ScanResult
+
+    @property
+    def name(self) -> str:
+        entries = [(piece.file, piece.boundaries) for piece in self.pieces]
+        return f"scan-{digest(self.plan_digest, entries)}"
+
+    @property
+    def events(self) -> int:
+        return sum(piece.events for piece in self.pieces)
+
+    @property
+    def scratch_file(self) -> str:
+        return f"{self.name}.spill"
+
+    def run(self, work: Path) -> ScanResult:
+        result = ScanResult()
+        name = self.scratch_file
+        with placed(work, name) as path, path.open("wb") as file:
+            for piece in self.pieces:
+                summary = Summary()
+                try:
+                    runs = self._spill(piece, summary, file, name)
+                except UnreadableError as error:
+                    if not self.skip_bad:
+                        raise
+                    result.skipped[piece.file.index] = str(error)
+                    continue
+                result.summary.absorb(summary)
+                result.runs += runs
+        return result
+
+    def _spill(self, piece: Piece, summary: Summary, file: BinaryIO, name: str) -> list[spill.Run]:
+        runs = []
+        for records_by_split in scan_piece(piece, self.plan, summary):
+            if self.keep_examples:
+                for split, records in records_by_split.items():
+                    runs.append(spill.append_run(file, name, split, records))
+        return runs

@@ -1,0 +1,101 @@
+"""From the results of both passes to the record in `build.json`."""
+
+import collections
+import datetime
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from hep_datasets.building.outcome import Outcome, cutflow
+from hep_datasets.building.request import Request
+from hep_datasets.building.survey import Survey
+from hep_datasets.building.write import WrittenShard
+from hep_datasets.datasets.record import Record, RecordedFile
+from hep_datasets.recipe.files import InputFile
+from hep_datasets.schema.example import ExampleSchema
+from hep_datasets.schema.groups import Group
+from hep_datasets.schema.losses import Losses
+from hep_datasets.storage.location import redacted
+from hep_datasets.transform.finishing import label_names
+
+
+def record_of_build(request: Request, outcome: Outcome, shards: Sequence[WrittenShard]) -> Record:
+    losses = _total_losses(shards)
+    inputs = request.inputs
+    schema = outcome.finisher.schema
+    splits: dict[str, int] = {}
+    for shard in shards:
+        splits[shard.split] = splits.get(shard.split, 0) + shard.events
+    return Record(
+        name=inputs.name,
+        created=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
+        partial=request.partial,
+        recipe=_without_credentials(inputs.recipe.document),
+        files=[_recorded_file(file, outcome.survey) for file in inputs.files],
+        cutflow=cutflow(inputs.recipe, outcome.plan, outcome.summary, outcome.sample_factors),
+        splits=splits,
+        empty_splits=outcome.empty_splits(),
+        classes={split: _examples_by_class(outcome, split) for split in splits},
+        features=_losses_by_feature(outcome.specs.groups, schema, losses),
+        vocabularies={
+            field.name: field.words for field in schema.fields if field.words is not None
+        },
+        warnings=[*outcome.plan.notes, *outcome.warnings()],
+        targets=_losses_by_feature(outcome.specs.targets, schema, losses),
+        without_class=dict(sorted(outcome.summary.counts.without_class.items())),
+    )
+
+
+def _total_losses(shards: Sequence[WrittenShard]) -> dict[str, Losses]:
+    """By the name of each feature's raw column."""
+    total = collections.defaultdict[str, Losses](Losses)
+    for shard in shards:
+        for name, losses in shard.losses.items():
+            total[name].add(losses)
+    return total
+
+
+def _without_credentials(node: Any) -> Any:
+    if isinstance(node, dict):
+        return {key: _without_credentials(value) for key, value in node.items()}
+    if isinstance(node, list):
+        return [_without_credentials(item) for item in node]
+    if isinstance(node, str):
+        return redacted(node)
+    return node
+
+
+def _recorded_file(file: InputFile, survey: Survey) -> RecordedFile:
+    tree = None
+    entries = range(0)
+    if file.index in survey.described:
+        tree = survey.described[file.index].tree
+        entries = survey.ranges[file.index]
+    return RecordedFile(
+        path=file.location.path,
+        size=file.location.size,
+        modified=file.location.stamp,
+        sample=survey.inputs.recipe.samples[file.sample].name,
+        tree=tree,
+        entries=(entries.start, entries.stop),
+        skipped=survey.skipped.get(file.index),
+    )
+
+
+def _examples_by_class(outcome: Outcome, split: str) -> dict[str, int]:
+    """Named classes are listed even if empty. Plain numbers are counted only under `balance`."""
+    counts = outcome.summary.counts.class_examples.get(split, {})
+    names = label_names(outcome.plan, outcome.specs)
+    if not names:
+        names = {label: str(label) for label in sorted(counts)}
+    return {name: counts.get(label, 0) for label, name in names.items()}
+
+
+def _losses_by_feature(
+    groups: Sequence[Group], schema: ExampleSchema, losses: Mapping[str, Losses]
+) -> dict[str, dict[str, Losses]]:
+    by_group: dict[str, dict[str, Losses]] = {}
+    for group in groups:
+        by_group[group.name] = {}
+        for feature, source in zip(group.features, schema[group.path].sources, strict=True):
+            by_group[group.name][feature.name] = losses[source.values.name]
+    return by_group
