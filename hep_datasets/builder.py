@@ -162,11 +162,11 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
     def _request_build(self, inputs: "Inputs", version: Any = None, **limits: int | None) -> None:
         """Points this builder at the folder for these inputs, whether or not it exists yet."""
-        from hep_datasets.building.request import Request, Storage, counted
+        from hep_datasets.building.request import Request, ShardSettings, counted
 
         config = self._config
         counted("workers", config.workers)
-        storage = Storage.of(config.file_format, config.naming, config.shard_size, **limits)
+        storage = ShardSettings.of(config.file_format, config.naming, config.shard_size, **limits)
         self._request = Request(inputs, storage)
         config.file_format = storage.file_format
         self._point_at(self._request.config_name, version)

@@ -10,7 +10,7 @@ from hep_datasets.basics.names import DATASET, VERSION
 
 if TYPE_CHECKING:
     from hep_datasets.building.request import Request
-    from hep_datasets.datasets.making import Contents
+    from hep_datasets.datasets.making import DatasetOutline
 
 _BUILDER_MODULE = "hep_datasets.builder"
 _DESCRIPTION = (
@@ -19,7 +19,7 @@ _DESCRIPTION = (
 )
 
 
-def describe(request: "Request", contents: "Contents", directory: Path) -> None:
+def describe(request: "Request", contents: "DatasetOutline", directory: Path) -> None:
     """Writes these files to `directory`, where the shards already are."""
     import tensorflow_datasets as tfds
 
@@ -38,7 +38,7 @@ def describe(request: "Request", contents: "Contents", directory: Path) -> None:
         features=features_of(contents.layout, contents.class_names),
         supervised_keys=supervised_keys([column.name for column in contents.layout]),
     )
-    info.set_file_format(request.storage.file_format)
+    info.set_file_format(request.shards.file_format)
     info.set_splits(_splits(request, contents, directory))
     info.write_to_directory(directory)
 
@@ -57,16 +57,16 @@ def supervised_keys(column_names: list[str]) -> tuple[str, ...] | None:
     return ("inputs", truth)
 
 
-def _splits(request: "Request", contents: "Contents", directory: Path) -> Any:
+def _splits(request: "Request", contents: "DatasetOutline", directory: Path) -> Any:
     import tensorflow_datasets as tfds
 
     from tfds_adapters.formats.naming import template
 
     file_names = tfds.core.ShardedFileTemplate(
         data_dir=directory,
-        template=template(request.storage.naming),
+        template=template(request.shards.naming),
         dataset_name=DATASET,
-        filetype_suffix=request.storage.file_format,
+        filetype_suffix=request.shards.file_format,
     )
     split_names = dict.fromkeys(shard.split for shard in contents.shards)
     splits = []

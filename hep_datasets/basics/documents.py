@@ -3,5 +3,14 @@
 from tfds_adapters.encoding.documents import from_builtins, load, to_json
 from tfds_adapters.native.disk import flush_to_disk
 from tfds_adapters.reading.integrity import check_metadata, check_stored
+from tfds_adapters.reading.manifest import checksum
 
-__all__ = ["check_metadata", "check_stored", "flush_to_disk", "from_builtins", "load", "to_json"]
+__all__ = [
+    "check_metadata",
+    "check_stored",
+    "checksum",
+    "flush_to_disk",
+    "from_builtins",
+    "load",
+    "to_json",
+]

@@ -1,196 +1,131 @@
 """Pass 1 over all the files, and the fit that follows it."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from hep_datasets import readers
-from hep_datasets.basics.errors import UnreadableError, located
 from hep_datasets.basics.messages import warn
-from hep_datasets.building import spill
+from hep_datasets.building.looking_again import look_again
 from hep_datasets.building.outcome import Outcome, check_counts
+from hep_datasets.building.pieces import Piece
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.runners import Runner
-from hep_datasets.building.survey import Describe, Piece, Survey
-from hep_datasets.building.tasks import Task, digest, placed
-from hep_datasets.planning.plan import TRAIN, Plan
-from hep_datasets.transform.fitting import Findings, SecondLook, fit, needs_second_look
-from hep_datasets.transform.packing import Form, Packed
-from hep_datasets.transform.scanning import Scanner
-from hep_datasets.transform.statistics import Summary, Tally
+from hep_datasets.building.scan import ScanResult, ScanTask
+from hep_datasets.building.spill import Run
+from hep_datasets.building.survey import Survey, survey_inputs
+from hep_datasets.building.tasks import digest
+from hep_datasets.planning.plan import Plan
+from hep_datasets.transform.fitting import fit
+from hep_datasets.transform.second_look import needs_second_look
 from hep_datasets.transform.weighting import sample_factors
 
 TASK_BYTES = (16_000_000, 512_000_000)
+"""The least and the most input that a task is given."""
 _TASKS_WANTED = 8
-_FILES_PER_TASK = 200
-
-
-def scanned(piece: Piece, plan: Plan, summary: Summary) -> Iterator[dict[str, Packed]]:
-    """The surviving events of each chunk, by split."""
-    scanner = Scanner(plan, Form.of(plan), piece.file, summary)
-    for chunk, entries in piece.chunks():
-        with located(plan.source), located(piece.file.location):
-            found = scanner.scan(chunk, entries)
-        yield found
-    readers.check_unchanged(piece.file.location)
-
-
-@dataclass
-class Scanned:
-    summary: Summary = field(default_factory=Summary)
-    runs: list[spill.Run] = field(default_factory=list)
-    skipped: list[tuple[int, str]] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Scan(Task[Scanned]):
-    """Either a part of one file or several whole ones, so that a bad file can be left out whole."""
-
-    plan: Plan
-    tag: str
-    pieces: tuple[Piece, ...]
-    keep_events: bool
-    skip_bad: bool
-    result_type = Scanned
-
-    @property
-    def name(self) -> str:
-        return f"scan-{digest(self.tag, [(piece.file, piece.cuts) for piece in self.pieces])}"
-
-    @property
-    def events(self) -> int:
-        return sum(piece.events for piece in self.pieces)
-
-    def run(self, work: Path) -> Scanned:
-        result, name = Scanned(), f"{self.name}.spill"
-        with placed(work, name) as path, path.open("wb") as file:
-            for piece in self.pieces:
-                summary, runs = Summary(), list[spill.Run]()
-                try:
-                    for by_split in scanned(piece, self.plan, summary):
-                        kept = by_split.items() if self.keep_events else ()
-                        runs += [spill.append(file, name, split, events) for split, events in kept]
-                except UnreadableError as error:
-                    if not self.skip_bad:
-                        raise
-                    result.skipped.append((piece.file.index, str(error)))
-                else:
-                    result.summary.absorb(summary)
-                    result.runs += runs
-        return result
-
-
-def _divided(pieces: Sequence[Piece]) -> Iterator[tuple[Piece, ...]]:
-    """The pieces of each task. This does not depend on the workers, so a build can resume with any number."""
-    total = sum(piece.events * piece.event_bytes for piece in pieces)
-    target = min(max(total / _TASKS_WANTED, TASK_BYTES[0]), TASK_BYTES[1])
-    small: list[Piece] = []
-    for piece in pieces:
-        count = min(round(piece.events * piece.event_bytes / target), len(piece.cuts) - 1)
-        if count:
-            bounds = np.linspace(0, len(piece.cuts) - 1, count + 1).astype(int).tolist()
-            yield from (
-                (replace(piece, cuts=piece.cuts[a : b + 1]),) for a, b in itertools.pairwise(bounds)
-            )
-            continue
-        small.append(piece)
-        if (
-            len(small) == _FILES_PER_TASK
-            or sum(item.events * item.event_bytes for item in small) >= target
-        ):
-            yield tuple(small)
-            small = []
-    if small:
-        yield tuple(small)
-
-
-@dataclass
-class Looked:
-    tally: Tally | None
-
-
-@dataclass(frozen=True)
-class LookAgain(Task[Looked]):
-    look: SecondLook
-    tag: str
-    runs: tuple[spill.Run, ...]
-    result_type = Looked
-
-    @property
-    def name(self) -> str:
-        return f"look-{digest(self.tag, self.runs)}"
-
-    @property
-    def events(self) -> int:
-        return sum(run.events for run in self.runs)
-
-    def run(self, work: Path) -> Looked:
-        tally, samples = self.look.merged(
-            map(self.look.at, spill.parts(work, self.runs, 0, self.look.last_key + 1))
-        )
-        with placed(work, f"{self.name}.npz") as path, path.open("wb") as file:
-            np.savez(file, np.concatenate(samples), np.cumsum([len(sample) for sample in samples]))
-        return Looked(tally)
-
-    def findings(self, work: Path) -> Findings:
-        with np.load(work / f"{self.name}.npz") as stored:
-            return self.result(work).tally, np.split(stored["arr_0"], stored["arr_1"][:-1])
-
-
-def surveyed(inputs: Inputs, work: Path, runner: Runner) -> Survey:
-    runner.expect(sum(file.location.size + 400_000 for file in inputs.files))
-    return Survey(inputs, runner.run(Describe.all(inputs), work, "Opening", " files"))
+_MOST_FILES_PER_TASK = 200
 
 
 def first_pass(
     inputs: Inputs, work: Path, runner: Runner, *, keep_events: bool = True
-) -> tuple[Outcome, list[spill.Run]]:
-    survey = surveyed(inputs, work, runner)
+) -> tuple[Outcome, list[Run]]:
+    """Reads the inputs once, and fits the specs.
+
+    Args:
+        inputs: The recipe and its files.
+        work: The folder for scratch files and checkpoints.
+        runner: Where the tasks run.
+        keep_events: Whether a pass 2 will follow, which reads the runs that are returned.
+    """
+    survey = survey_inputs(inputs, work, runner)
     plan = survey.plan()
     for note in plan.notes:
         warn(note)
-    tag = None
+
     # A file that fails halfway is left out, and so is whatever it alone brought to the plan.
-    while tag != (tag := _tag(plan)):
-        summary, runs = _scan(survey, plan, work, runner, keep_events or needs_second_look(plan))
-        plan = survey.plan() if survey.skipped else plan
-    factors = sample_factors(inputs.recipe, plan, survey.readable, summary, bool(inputs.max_events))
+    while True:
+        scanned = _scan(survey, plan, work, runner, keep_events or needs_second_look(plan))
+        if not survey.skipped:
+            break
+        plan_as_scanned = plan
+        plan = survey.plan()
+        if _digest_of(plan) == _digest_of(plan_as_scanned):
+            break
+
+    summary = scanned.summary
+    partial = bool(inputs.max_events)
+    factors = sample_factors(inputs.recipe, plan, survey.readable, summary, partial=partial)
     assert factors
     check_counts(inputs.recipe, plan, summary, factors)
-
-    def look_again(look: SecondLook) -> Findings:
-        train = [run for run in runs if run.split == TRAIN]
-        tasks = [
-            LookAgain(look, digest(train), group)
-            for group in spill.grouped(train, TASK_BYTES[1] // 8)
-        ]
-        runner.run(tasks, work, "Fitting")
-        return look.merged(task.findings(work) for task in tasks)
-
-    return Outcome(survey, plan, summary, fit(plan, summary, look_again), factors), runs
+    fitted_runs = [run for run in scanned.runs if run.split in plan.fitted_splits]
+    specs = fit(
+        plan, summary, lambda look: look_again(look, plan.schema, fitted_runs, work, runner)
+    )
+    return Outcome(survey, plan, summary, specs, factors), scanned.runs
 
 
-def _tag(plan: Plan) -> str:
-    return digest(vars(replace(plan, source="", keys={}, notes=())), vars(plan.specs))
+def _digest_of(plan: Plan) -> str:
+    """Of all that decides what pass 1 writes. What only words a message is left out."""
+    return digest(replace(plan, source="", keys={}, notes=()), vars(plan.specs))
 
 
 def _scan(
-    survey: Survey, plan: Plan, work: Path, runner: Runner, keep_events: bool
-) -> tuple[Summary, list[spill.Run]]:
-    pieces, tag = survey.pieces(plan), _tag(plan)
-    runner.expect(int(sum(piece.events * piece.event_bytes for piece in pieces)) // 4)
-    skip_bad = survey.inputs.recipe.on_bad_file == "skip"
-    tasks = [Scan(plan, tag, group, keep_events, skip_bad) for group in _divided(pieces)]
+    survey: Survey, plan: Plan, work: Path, runner: Runner, keep_examples: bool
+) -> ScanResult:
+    """Scans every piece. Files that turn out to be bad are skipped in the survey."""
+    pieces = survey.pieces(plan)
+    runner.expect(int(sum(piece.nbytes for piece in pieces)) // 4)
+    skip_bad = survey.inputs.skips_bad_files
+    plan_digest = _digest_of(plan)
+    tasks = []
+    for own_pieces in _pieces_of_each_task(pieces):
+        tasks.append(ScanTask(plan, plan_digest, own_pieces, keep_examples, skip_bad))
     results = runner.run(tasks, work, "Pass 1")
-    for task in tasks if skip_bad else ():
-        for index, reason in task.result(work).skipped:
-            survey.skip(survey.inputs.files[index], reason)
-    summary, runs = Summary(), list[spill.Run]()
+
+    if skip_bad:
+        for task in tasks:
+            for index, reason in task.result(work).skipped.items():
+                survey.skip(survey.inputs.files[index], reason)
+    total = ScanResult()
     for task, result in zip(tasks, results, strict=True):
+        # A task of several files has left out its bad ones. A part of one may not know it is bad.
         if len(task.pieces) > 1 or task.pieces[0].file.index not in survey.skipped:
-            summary.absorb(result.summary)
-            runs += result.runs
-    return summary, runs
+            total.summary.absorb(result.summary)
+            total.runs += result.runs
+    return total
+
+
+def _pieces_of_each_task(pieces: Sequence[Piece]) -> list[tuple[Piece, ...]]:
+    """Large files are divided, and small ones gathered.
+
+    This does not depend on the workers, so a build can resume with any number of them.
+    """
+    least, most = TASK_BYTES
+    task_bytes = min(max(sum(piece.nbytes for piece in pieces) / _TASKS_WANTED, least), most)
+    tasks: list[tuple[Piece, ...]] = []
+    small: list[Piece] = []
+    for piece in pieces:
+        reads = len(piece.boundaries) - 1
+        own_tasks = min(round(piece.nbytes / task_bytes), reads)
+        if own_tasks:
+            tasks += [(part,) for part in _divided(piece, own_tasks)]
+            continue
+        small.append(piece)
+        is_full = sum(item.nbytes for item in small) >= task_bytes
+        if is_full or len(small) == _MOST_FILES_PER_TASK:
+            tasks.append(tuple(small))
+            small = []
+    if small:
+        tasks.append(tuple(small))
+    return tasks
+
+
+def _divided(piece: Piece, parts: int) -> list[Piece]:
+    """Parts with about equally many reads each."""
+    edges = np.linspace(0, len(piece.boundaries) - 1, parts + 1).astype(int).tolist()
+    return [
+        replace(piece, boundaries=piece.boundaries[first : last + 1])
+        for first, last in itertools.pairwise(edges)
+    ]

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.building.survey import Survey
-from hep_datasets.planning.plan import TRAIN, Plan
-from hep_datasets.recipe.model import Recipe
+from hep_datasets.planning.plan import Plan
+from hep_datasets.recipe.model import TRAIN, Recipe
 from hep_datasets.schema.cutflow import Cut, cutflow_text
 from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import remarks
-from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -22,86 +23,103 @@ class Outcome:
     plan: Plan
     summary: Summary
     specs: SpecsData
-    factors: tuple[float, ...]
+    sample_factors: tuple[float, ...]
 
+    @cached_property
     def finisher(self) -> Finisher:
-        return Finisher.of(
-            self.plan, self.specs, self.summary, self.survey.inputs.files, self.factors
-        )
+        files = self.survey.inputs.files
+        return Finisher.of(self.plan, self.specs, self.summary, files, self.sample_factors)
+
+    @property
+    def _examples(self) -> int:
+        return sum(self.summary.counts.examples.values())
 
     def empty_splits(self) -> dict[str, str]:
         """Why each of the splits that got no event got none."""
-        splits, total = self.plan.splits, sum(self.summary.under("split").values())
-        reasons = [
-            f"its fraction is {fraction:g} of only {total:,} events"
-            for fraction in splits.fractions
-        ]
-        reasons += [f"no event meets {text}" for text in splits.expressions]
-        reasons = reasons or ["no event of its files is left after the cuts"] * len(splits.names)
-        return {
-            name: why
-            for name, why in zip(splits.names, reasons, strict=True)
-            if not self.summary.get("split", name)
-        }
+        splits = self.plan.splits
+        reasons = {}
+        for position, name in enumerate(splits.names):
+            if self.summary.counts.examples.get(name):
+                continue
+            if splits.fractions:
+                fraction = splits.fractions[position]
+                reasons[name] = f"its fraction is {fraction:g} of only {self._examples:,} events"
+            elif splits.expressions:
+                reasons[name] = f"no event meets {splits.expressions[position]}"
+            else:
+                reasons[name] = "no event of its files is left after the cuts"
+        return reasons
 
     def warnings(self) -> list[str]:
         """Those beyond the plan's own notes."""
-        found = [f"skipped {reason}" for reason in self.survey.skipped.values()]
-        found += [
-            f"the split {name} is empty and is left out: {why}"
-            for name, why in self.empty_splits().items()
-        ]
-        found += [] if self.plan.frozen else remarks(self.specs)
-        splits, counts = self.plan.splits, self.summary.under("split")
-        total = sum(counts.values())
-        for name, wanted in zip(splits.names, splits.fractions, strict=False):
-            off = abs(counts.get(name, 0) / total - wanted)
-            if off > 5 * math.sqrt(wanted * (1 - wanted) / total) + 1 / total and off > min(
-                0.02, wanted / 4
-            ):
-                by = (
-                    ", ".join(item.name.removeprefix("ids/") for item in self.plan.identifiers)
-                    or "file name and entry"
-                )
-                found.append(
-                    f"{name} got {counts.get(name, 0) / total:.1%} of the events in place of {wanted:.1%}, because "
-                    f"many events repeat the same identifiers ({by}); name others in identifiers"
-                )
-                break
-        before_splits = len(self.plan.steps) - 2
-        samples = range(len(self.factors))
-        if splits.expressions and (
-            lost := sum(self.summary.get("events", i, before_splits) for i in samples) - total
-        ):
-            found.append(f"{lost:,} events meet no split's expression and are left out")
-        return found
+        warnings = [f"skipped {reason}" for reason in self.survey.skipped.values()]
+        for name, reason in self.empty_splits().items():
+            warnings.append(f"the split {name} is empty and is left out: {reason}")
+        if not self.plan.frozen:
+            warnings += remarks(self.specs)
+        warnings += self._warning_of_uneven_splits()
+        warnings += self._warning_of_events_in_no_split()
+        for name, values in sorted(self.summary.counts.without_class.items()):
+            warnings.append(
+                f"targets.{name}: {values:,} values are none of its classes, and are masked"
+            )
+        return warnings
+
+    def _warning_of_uneven_splits(self) -> list[str]:
+        """Of the first split whose share is further off than chance explains, and noticeably so."""
+        total = self._examples
+        splits = self.plan.splits
+        for name, asked in zip(splits.names, splits.fractions, strict=False):
+            share = self.summary.counts.examples.get(name, 0) / total
+            by_chance = 5 * math.sqrt(asked * (1 - asked) / total) + 1 / total
+            noticeable = min(0.02, asked / 4)
+            if abs(share - asked) > max(by_chance, noticeable):
+                names = ", ".join(identifier.name for identifier in self.plan.identifiers)
+                return [
+                    f"{name} got {share:.1%} of the events in place of {asked:.1%}, because many "
+                    f"events repeat the same identifiers ({names or 'file name and entry'}); "
+                    "name others in identifiers"
+                ]
+        return []
+
+    def _warning_of_events_in_no_split(self) -> list[str]:
+        if not self.plan.splits.expressions:
+            return []
+        last_step = len(self.plan.steps) - 1
+        counts = self.summary.counts
+        lost = 0
+        for sample in counts.cutflow_events:
+            lost += counts.events_after(sample, last_step - 1)
+            lost -= counts.events_after(sample, last_step)
+        if not lost:
+            return []
+        return [f"{lost:,} events meet no split's expression and are left out"]
 
 
 def cutflow(
     recipe: Recipe, plan: Plan, summary: Summary, factors: Sequence[float]
 ) -> dict[str, list[Cut]]:
-    def cut(sample: int, step: int) -> Cut:
-        weighted = (
-            float(summary.get("weights", sample, step) * UNIT) * factors[sample]
-            if plan.weights
-            else None
-        )
-        return Cut(plan.steps[step], summary.get("events", sample, step), weighted)
-
-    return {
-        sample.name: [cut(i, step) for step in range(len(plan.steps))]
-        for i, sample in enumerate(recipe.samples)
-    }
+    """By the name of each sample."""
+    by_sample = {}
+    for index, sample in enumerate(recipe.samples):
+        cuts = []
+        for step, name in enumerate(plan.steps):
+            weighted = None
+            if plan.weights:
+                weighted = float(summary.counts.weight_after(index, step) * UNIT) * factors[index]
+            cuts.append(Cut(name, summary.counts.events_after(index, step), weighted))
+        by_sample[sample.name] = cuts
+    return by_sample
 
 
 def check_counts(recipe: Recipe, plan: Plan, summary: Summary, factors: Sequence[float]) -> None:
-    counts = summary.under("split")
-    if not any(counts.values()):
+    """Refuses to go on with no events, or with none to fit on."""
+    examples = summary.counts.examples
+    if not examples:
         problem = "no events are left"
-    elif not counts.get(TRAIN) and not plan.frozen:
+    elif TRAIN not in examples and not plan.frozen:
         problem = "the train split is empty, so there is nothing to fit the scaling on"
     else:
         return
-    raise Error(
-        f"{plan.source}: {problem}\n{cutflow_text(cutflow(recipe, plan, summary, factors))}"
-    )
+    table = cutflow_text(cutflow(recipe, plan, summary, factors))
+    raise Error(f"{plan.source}: {problem}\n{table}")

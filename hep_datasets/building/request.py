@@ -9,7 +9,6 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from hep_datasets.basics import documents
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.planning.frozen import inheriting
 from hep_datasets.planning.syntax import check_syntax
@@ -18,14 +17,18 @@ from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile, input_files
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.specs import SpecsData
-from hep_datasets.schema.specs_file import read_specs
+from hep_datasets.schema.specs_file import read_specs, specs_path
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import template
 
 ALGORITHM = 1
-"""Goes up whenever the same request would be stored differently."""
+"""Goes up whenever the same request would give other examples."""
 DEFAULT_SHARD_SIZE = 256_000_000
 FINGERPRINT_DIGITS = 12
+
+_SIZE = re.compile(r"\s*(?P<number>\d{1,18}\.?\d*)\s*(?:(?P<prefix>[kmgt])(?P<binary>i?))?b?\s*")
+_POWER_OF_PREFIX = {None: 0, "k": 1, "m": 2, "g": 3, "t": 4}
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,8 @@ class Inputs:
     recipe: Recipe
     files: tuple[InputFile, ...]
     frozen: SpecsData | None
+    frozen_text: str | None
+    """The specs as their file has them, which no later format version can change."""
     max_events: int | None = None
     preproc: Preprocessor | None = None
 
@@ -43,48 +48,55 @@ class Inputs:
         cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None
     ) -> "Inputs":
         check_syntax(recipe)
-        with located(f"{recipe.source}: specs"):
-            frozen = (
-                read_specs(Path(recipe.folder, Path(recipe.specs).expanduser()))
-                if recipe.specs
-                else None
-            )
-        recipe = inheriting(recipe, frozen) if frozen else recipe
-        function = None if preproc is None else Preprocessor.of(preproc)
-        return cls(
-            recipe,
-            input_files(recipe, data_dir),
-            frozen,
-            counted("max_events", max_events),
-            function,
-        )
+        frozen = None
+        frozen_text = None
+        if recipe.specs:
+            path = specs_path(Path(recipe.folder, Path(recipe.specs).expanduser()))
+            with located(f"{recipe.source}: specs"):
+                frozen = read_specs(path)
+            frozen_text = path.read_text("utf-8", errors="backslashreplace")
+            recipe = inheriting(recipe, frozen)
+        preprocessor = None
+        if preproc is not None:
+            preprocessor = Preprocessor.of(preproc)
+        files = input_files(recipe, data_dir)
+        max_events = counted("max_events", max_events)
+        return cls(recipe, files, frozen, frozen_text, max_events, preprocessor)
+
+    @property
+    def skips_bad_files(self) -> bool:
+        return self.recipe.on_bad_file == "skip"
 
     def options(self, file: InputFile) -> Options:
-        csv: dict[str, Any] = {
-            key: tuple(value) if key == "columns" else value
-            for key, value in self.recipe.document.get("csv", {}).items()
-        }
+        """How to read one of the files."""
+        csv = dict(self.recipe.document.get("csv", {}))
+        if "columns" in csv:
+            csv["columns"] = tuple(csv["columns"])
         return Options(self.recipe.samples[file.sample].tree, preproc=self.preproc, **csv)
 
     def refuse_as_output(self, path: str | Path) -> None:
-        if Path(path).exists() and any(
-            not f.location.is_remote and Path(path).samefile(f.location.path) for f in self.files
-        ):
-            raise Error(f"{path}: it is one of the inputs; name another file to write to")
+        if not Path(path).exists():
+            return
+        for file in self.files:
+            if not file.location.is_remote and Path(path).samefile(file.location.path):
+                raise Error(f"{path}: it is one of the inputs; name another file to write to")
 
     @property
     def name(self) -> str:
-        """Legal in a TFDS name and in a path."""
-        wanted = self.recipe.name or Path(self.files[0].location.name.removesuffix(".gz")).stem
-        return legal_name(wanted)
+        """The recipe's name, or else the first file's, made legal in TFDS and in a path."""
+        first_file = Path(self.files[0].location.name.removesuffix(".gz"))
+        return legal_name(self.recipe.name or first_file.stem)
 
 
 def legal_name(name: str) -> str:
-    return re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("._-")[:100] or "events"
+    legal = re.sub(r"[^\w.+-]+", "_", name, flags=re.ASCII).strip("._-")
+    return legal[:_LONGEST_NAME] or "events"
 
 
 @dataclass(frozen=True)
-class Storage:
+class ShardSettings:
+    """How the examples are put into files. The fields' names are part of the fingerprint."""
+
     file_format: str
     naming: str
     shard_size: int = DEFAULT_SHARD_SIZE
@@ -97,80 +109,88 @@ class Storage:
         file_format: Any,
         naming: str | None,
         shard_size: int | str | None,
-        **limits: int | None,
-    ) -> "Storage":
-        kind = shard_class(getattr(file_format, "value", file_format) or "tfrecord")
-        template(style := naming or kind.naming)
-        size = DEFAULT_SHARD_SIZE if shard_size is None else parse_size(shard_size)
+        num_shards: int | None = None,
+        max_examples_per_split: int | None = None,
+    ) -> "ShardSettings":
+        """From what a user gave. `file_format` is a name, or a member of TFDS's enumeration."""
+        shards = shard_class(getattr(file_format, "value", file_format) or "tfrecord")
+        naming = naming or shards.naming
+        template(naming)  # which refuses an unknown one
+        if shard_size is None:
+            shard_size = DEFAULT_SHARD_SIZE
         return cls(
-            kind.name, style, size, **{name: counted(name, value) for name, value in limits.items()}
+            file_format=shards.name,
+            naming=naming,
+            shard_size=parse_size(shard_size),
+            num_shards=counted("num_shards", num_shards),
+            max_examples_per_split=counted("max_examples_per_split", max_examples_per_split),
         )
 
 
 @dataclass(frozen=True)
 class Request:
     inputs: Inputs
-    storage: Storage
+    shards: ShardSettings
 
     @cached_property
     def config_name(self) -> str:
+        """The name and the fingerprint, which together name the build's folder."""
         inputs = self.inputs
+        files = []
+        for file in inputs.files:
+            location = file.location
+            files.append((location.path, location.size, location.stamp, file.sample, file.split))
+        preproc = None
+        if inputs.preproc:
+            preproc = inputs.preproc.digest
         facts = [
             ALGORITHM,
             _without_paths(inputs.recipe.document),
-            [
-                (
-                    file.location.path,
-                    file.location.size,
-                    file.location.stamp,
-                    file.sample,
-                    file.split,
-                )
-                for file in inputs.files
-            ],
+            files,
             inputs.recipe.splits.names,
-            inputs.frozen and documents.to_json(inputs.frozen),
+            inputs.frozen_text,
             inputs.max_events,
-            inputs.preproc and inputs.preproc.digest,
-            vars(self.storage),
+            preproc,
+            vars(self.shards),
         ]
-        return f"{inputs.name}-{hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:FINGERPRINT_DIGITS]}"
+        fingerprint = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
+        return f"{inputs.name}-{fingerprint[:FINGERPRINT_DIGITS]}"
 
     @property
     def partial(self) -> bool:
-        return bool(self.inputs.max_events or self.storage.max_examples_per_split)
+        return bool(self.inputs.max_events or self.shards.max_examples_per_split)
 
 
 def _without_paths(document: dict[str, Any]) -> list[tuple[str, Any]]:
-    """How the files were spelled does not matter, and neither does the order of the top-level keys."""
-    kept = {
-        key: value
-        for key, value in document.items()
-        if key not in ("name", "files", "specs", "redirector")
-    }
+    """How the files were spelled does not matter, nor does the order of the top-level keys."""
+    kept = dict(document)
+    for key in ("name", "files", "specs", "redirector"):
+        kept.pop(key, None)
     if "samples" in kept:
-        kept["samples"] = {
-            name: sorted((sample | {"files": 0}).items())
-            for name, sample in kept["samples"].items()
-        }
+        samples = {name: sample | {"files": 0} for name, sample in kept["samples"].items()}
+        kept["samples"] = {name: sorted(sample.items()) for name, sample in samples.items()}
     if "files" in kept.get("splits", {}):
         del kept["splits"]
     return sorted(kept.items())
 
 
 def counted(name: str, value: Any) -> int | None:
-    if value is not None and (
-        isinstance(value, bool) or not hasattr(value, "__index__") or value < 1
-    ):
+    """The argument `name`, which must be None or a whole number above 0."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
         raise Error(f"{name} must be a whole number above 0, not {value!r}")
-    return value and int(value)
+    return int(value)
 
 
 def parse_size(size: int | str) -> int:
-    found = re.fullmatch(r"\s*(\d{1,18}\.?\d*)\s*(?:([kmgt])(i?))?b?\s*", str(size).lower())
-    nbytes = found and int(
-        float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
-    )
+    parts = _SIZE.fullmatch(str(size).lower())
+    nbytes = 0
+    if parts:
+        base = 1000
+        if parts["binary"]:
+            base = 1024
+        nbytes = int(float(parts["number"]) * base ** _POWER_OF_PREFIX[parts["prefix"]])
     if not nbytes:
         raise Error(
             f"a shard size is a number of bytes, or such as 256MB or 1GiB, and not {size!r}"

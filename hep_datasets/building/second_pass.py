@@ -1,154 +1,102 @@
-"""Pass 2 over all the events: each task gathers a range of shuffle keys and writes it as one shard."""
+"""Pass 2 over all the examples: how many shards each split gets, and which keys go into each."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from fractions import Fraction
 from pathlib import Path
 
-from hep_datasets.basics.arrays import Batch, as_padded, rows_within
+from hep_datasets.basics.arrays import as_padded
 from hep_datasets.basics.names import DATASET
 from hep_datasets.building import spill
-from hep_datasets.building.request import Storage
+from hep_datasets.building.merging import merge_where_it_pays
+from hep_datasets.building.request import ShardSettings
 from hep_datasets.building.runners import Runner
-from hep_datasets.building.tasks import Task, digest, placed
-from hep_datasets.building.workspace import STAGED
+from hep_datasets.building.spill import Run
+from hep_datasets.building.tasks import digest
+from hep_datasets.building.write import WriteTask, WrittenShard
 from hep_datasets.transform.finishing import Finisher
-from hep_datasets.transform.padding import Padder
 from tfds_adapters.encoding.examples import example_codec
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import shard_name
-from tfds_adapters.formats.shard import Shard
-from tfds_adapters.reading import manifest
 
 EXACT_BOUNDARIES = 2_000_000
-"""Up to this many events, a split's shards are equal to within one. Beyond it, they take equal ranges of keys."""
-
-
-@dataclass
-class Written:
-    file: str
-    split: str
-    events: int
-    nbytes: int
-    checksum: str
-    counts: list[list[int]]
-    """The padder's."""
-
-
-@dataclass(frozen=True)
-class Write(Task[Written]):
-    finisher: Finisher
-    tag: str
-    kind: type[Shard]
-    file: str
-    runs: tuple[spill.Run, ...]
-    keys: tuple[int, int]
-    expected: int
-    result_type = Written
-
-    @property
-    def name(self) -> str:
-        return f"write-{digest(self.tag, self.file, self.keys)}"
-
-    @property
-    def events(self) -> int:
-        return self.expected
-
-    def is_done(self, work: Path) -> bool:
-        shard = work / STAGED / self.file
-        return (
-            super().is_done(work)
-            and shard.exists()
-            and shard.stat().st_size == self.result(work).nbytes
-        )
-
-    def run(self, work: Path) -> Written:
-        layout, split = self.finisher.layout, self.runs[0].split
-        padder = Padder(self.finisher.specs, self.finisher.form)
-        step, done = rows_within(layout, self.kind.block_bytes), 0
-
-        def batches() -> Iterator[Batch]:
-            nonlocal done
-            for part in spill.parts(work, self.runs, *self.keys):
-                # Cut where the format's blocks end, so that it seldom has to join two batches.
-                for start, stop in itertools.pairwise(
-                    [0, *range(step - done % step, len(part), step), len(part)]
-                ):
-                    yield self.finisher.examples(part.take(slice(start, stop)), split, padder)
-                done += len(part)
-
-        with placed(work, f"{STAGED}/{self.file}") as path:
-            self.kind.write_columns(str(path), layout, batches())
-            return Written(
-                self.file,
-                split,
-                done,
-                path.stat().st_size,
-                manifest.checksum(path),
-                padder.counts.tolist(),
-            )
+"""Up to this many examples, shards are equal to within one. Beyond it, their key ranges are."""
+_LEAST_EXPECTED_EXAMPLES = 64
+"""In a shard that takes an equal range of keys, so that none comes out empty."""
 
 
 def second_pass(
     finisher: Finisher,
-    runs: Sequence[spill.Run],
+    runs: Sequence[Run],
     splits: Sequence[str],
-    storage: Storage,
+    settings: ShardSettings,
     work: Path,
     runner: Runner,
-) -> list[Written]:
-    """The shards of the splits that have events, in order."""
-    kind, tag = shard_class(storage.file_format), digest(runs)
-    example_size = example_codec(as_padded(finisher.layout)).template.size
-    by_split = {
-        split: own for split in splits if (own := [run for run in runs if run.split == split])
-    }
-    sizes, shards = {}, {}
-    for split, own in by_split.items():
-        sizes[split] = min(
-            sum(run.events for run in own), storage.max_examples_per_split or spill.KEYS
-        )
-        most = (
-            sizes[split] if sizes[split] <= EXACT_BOUNDARIES else sizes[split] // 64
-        )  # so that none is empty
-        shards[split] = min(
-            storage.num_shards or -(-sizes[split] * example_size // storage.shard_size), most
-        )
-    by_split = _merged(by_split, shards, work, runner)
+) -> list[WrittenShard]:
+    """Writes the shards of the splits that have examples, and returns them in order."""
+    example_bytes = example_codec(as_padded(finisher.layout)).template.size
+    runs_by_split = _by_split(runs, splits)
+    sizes = {split: _examples_to_store(own, settings) for split, own in runs_by_split.items()}
+    shards = {split: _shard_count(size, example_bytes, settings) for split, size in sizes.items()}
+    runs_by_split = merge_where_it_pays(runs_by_split, shards, work, runner)
 
+    all_runs_digest = digest(runs)
     tasks = []
-    for split, own in by_split.items():
-        size, count = sizes[split], shards[split]
-        edges = [spill.KEYS * index // count for index in range(count + 1)]
-        if size <= EXACT_BOUNDARIES or storage.max_examples_per_split:
-            keys = spill.lowest_keys(work, own, size)
-            edges = [
-                *(int(keys[size * index // count]) for index in range(count)),
-                int(keys[-1]) + 1,
-            ]
-        for index, (low, high) in enumerate(itertools.pairwise(edges)):
-            file = shard_name(DATASET, split, kind.name, storage.naming, index, count)
-            expected = size * (index + 1) // count - size * index // count
-            tasks.append(Write(finisher, tag, kind, file, tuple(own), (low, high), expected))
+    for split, own_runs in runs_by_split.items():
+        count = shards[split]
+        rows = [sizes[split] * index // count for index in range(count + 1)]
+        for index, keys in enumerate(_key_ranges(own_runs, rows, settings, work)):
+            file = shard_name(DATASET, split, settings.file_format, settings.naming, index, count)
+            task = WriteTask(
+                finisher=finisher,
+                all_runs_digest=all_runs_digest,
+                shard_class=shard_class(settings.file_format),
+                file=file,
+                runs=tuple(own_runs),
+                keys=keys,
+                expected_examples=rows[index + 1] - rows[index],
+            )
+            tasks.append(task)
     written = list(runner.run(tasks, work, "Pass 2"))
+
     for split, size in sizes.items():
-        if (stored := sum(shard.events for shard in written if shard.split == split)) != size:
+        stored = sum(shard.events for shard in written if shard.split == split)
+        if stored != size:
             raise AssertionError(f"pass 2 stored {stored} events of {split} in place of {size}")
     return written
 
 
-def _merged(
-    by_split: dict[str, list[spill.Run]], shards: dict[str, int], work: Path, runner: Runner
-) -> dict[str, list[spill.Run]]:
-    while tasks := [
-        task for split, runs in by_split.items() for task in spill.Merge.needed(runs, shards[split])
-    ]:
-        merged = list(runner.run(tasks, work, "Merging"))
-        before = {run.file for runs in by_split.values() for run in runs}
-        by_split = {
-            split: [run for run in merged if run.split == split] or runs
-            for split, runs in by_split.items()
-        }
-        for name in before - {run.file for runs in by_split.values() for run in runs}:
-            (work / name).unlink(missing_ok=True)
-    return by_split
+def _by_split(runs: Sequence[Run], splits: Sequence[str]) -> dict[str, list[Run]]:
+    """In the order of the splits, without those that are empty."""
+    by_split: dict[str, list[Run]] = {split: [] for split in splits}
+    for run in runs:
+        by_split[run.split].append(run)
+    return {split: own for split, own in by_split.items() if own}
+
+
+def _examples_to_store(runs: Sequence[Run], settings: ShardSettings) -> int:
+    available = sum(run.examples for run in runs)
+    return min(available, settings.max_examples_per_split or available)
+
+
+def _shard_count(examples: int, example_bytes: int, settings: ShardSettings) -> int:
+    by_size = math.ceil(Fraction(examples * example_bytes, settings.shard_size))
+    most = examples
+    if examples > EXACT_BOUNDARIES:
+        most = examples // _LEAST_EXPECTED_EXAMPLES
+    return min(settings.num_shards or by_size, most)
+
+
+def _key_ranges(
+    runs: Sequence[Run], rows: list[int], settings: ShardSettings, work: Path
+) -> list[range]:
+    """The keys of each shard. `rows` has where each should start, then the number of examples."""
+    *first_rows, examples = rows
+    if examples <= EXACT_BOUNDARIES or settings.max_examples_per_split:
+        keys = spill.lowest_keys(work, runs, examples)
+        edges = [int(keys[row]) for row in first_rows]
+        edges.append(int(keys[-1]) + 1)
+    else:
+        edges = [spill.KEYS * index // len(first_rows) for index in range(len(rows))]
+    return [range(low, high) for low, high in itertools.pairwise(edges)]

@@ -1,4 +1,9 @@
-"""Packed events on disk, in runs sorted by shuffle key. Reading a key range from every run shuffles them all."""
+"""Records on disk, in runs sorted by shuffle key. Reading a range of keys from all runs shuffles.
+
+A run is an index, then its records back to back. The index has a row for each record and one for
+the end. Each row has the record's checksum and a seal on the row itself, so whatever part of a
+run is read can be checked alone.
+"""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -9,159 +14,175 @@ from typing import BinaryIO
 import numpy as np
 
 from hep_datasets.basics.arrays import Array
-from hep_datasets.basics.errors import Error
-from hep_datasets.building.tasks import Task, digest, placed
+from hep_datasets.basics.kernels import crc32c_of_each
+from hep_datasets.building.scratch_layout import ScratchRecords
+from hep_datasets.building.tasks import damaged
 from hep_datasets.columns.jagged import offsets_of
-from hep_datasets.transform.packing import Packed
 
 KEYS = 1 << 64
+"""One more than the highest shuffle key."""
 PART_BYTES = 24_000_000
-SMALL_READ_BYTES = 64_000
-MANY_READS = 20_000
-FAN_IN = 64
+
+# The uint64 columns of the index.
+_KEY, _START, _CHECKSUM, _SEAL = range(4)
+_ROW_BYTES = 32
+_SEALED_BYTES = 24
 
 
 @dataclass(frozen=True)
 class Run:
-    """At `offset` lie the keys, then where each record starts and the last ends, then the records."""
-
     file: str
     split: str
     offset: int
-    events: int
+    """Where its index starts in the file."""
+    examples: int
     nbytes: int
+    """Of its records."""
+
+    def row_offset(self, row: int) -> int:
+        return self.offset + _ROW_BYTES * row
 
     @property
-    def ends_at(self) -> int:
-        return self.offset + 8 * self.events
-
-    @property
-    def data_at(self) -> int:
-        return self.ends_at + 8 * (self.events + 1)
-
-    def keys(self, work: Path) -> Array:
-        if (work / self.file).stat().st_size < self.data_at + self.nbytes:
-            raise Error(
-                f"{work / self.file}: this scratch file was cut short; run the command again"
-            )
-        return np.memmap(work / self.file, np.uint64, "r", self.offset, (self.events,))
+    def records_offset(self) -> int:
+        return self.row_offset(self.examples + 1)
 
 
-def append(file: BinaryIO, name: str, split: str, events: Packed) -> Run:
-    """`events` lie back to back."""
-    first, last = int(events.starts[0]), int(events.stops[-1])
-    run = Run(name, split, file.tell(), len(events), last - first)
-    file.writelines(
-        [
-            events.keys.data,
-            (np.append(events.starts, last) - first).data,
-            events.data[first:last].data,
-        ]
-    )
+def append_run(file: BinaryIO, name: str, split: str, records: ScratchRecords) -> Run:
+    """Writes records, which lie back to back in key order, at the end of the open file `name`."""
+    run = Run(name, split, file.tell(), len(records), len(records.data))
+    write_stretch(file, run, records, first_row=0, first_byte=0)
     return run
 
 
-def parts(work: Path, runs: Sequence[Run], low: int = 0, high: int = KEYS) -> Iterator[Packed]:
-    """The events with `low <= key < high`, in order, a bounded number at a time. Each part reuses the last's memory."""
-    count = 1 + sum(run.nbytes for run in runs) * (high - low) // KEYS // PART_BYTES
-    edges = [low + (high - low) * index // count for index in range(count + 1)]
-    inside = np.array([edge for edge in edges if edge < KEYS], np.uint64)
-    rows = [[*np.searchsorted(run.keys(work), inside).tolist(), run.events] for run in runs]
+def write_stretch(
+    file: BinaryIO, run: Run, records: ScratchRecords, *, first_row: int, first_byte: int
+) -> None:
+    """Writes some of a run's records. A next stretch replaces the row that ends this one."""
+    index = np.zeros((len(records) + 1, 4), np.uint64)
+    index[:-1, _KEY] = records.keys
+    index[:, _START] = first_byte + offsets_of(records.sizes)
+    index[:-1, _CHECKSUM] = crc32c_of_each(records.data, records.starts, records.sizes)
+    index[:, _SEAL] = _seals(index, run.row_offset(first_row))
+    file.seek(run.row_offset(first_row))
+    file.write(index.data)
+    file.seek(run.records_offset + first_byte)
+    file.write(records.data.data)
+
+
+def _seals(index: Array, file_offset: int) -> Array:
+    """Each row's checksum plus its place in the file, so that a whole row elsewhere fails too."""
+    starts = np.arange(0, index.nbytes, _ROW_BYTES)
+    sizes = np.full(len(index), _SEALED_BYTES)
+    checksums = crc32c_of_each(index.reshape(-1).view(np.uint8), starts, sizes)
+    seals: Array = (checksums + starts + file_offset).view(np.uint64)
+    return seals
+
+
+def read_parts(
+    work: Path, runs: Sequence[Run], low: int = 0, high: int = KEYS
+) -> Iterator[ScratchRecords]:
+    """The checked records with `low <= key < high`, in key order, about `PART_BYTES` at a time.
+
+    Each part reuses the memory of the one before.
+    """
+    expected_bytes = sum(run.nbytes for run in runs) * (high - low) // KEYS
+    parts = 1 + expected_bytes // PART_BYTES
+    edges = [low + (high - low) * part // parts for part in range(parts + 1)]
+    rows_at_edges = [_first_rows_from(edges, work, run) for run in runs]
     buffer = np.empty(0, np.uint8)
-    for index in range(count):
-        slices = [
-            (run, row[index], row[index + 1])
-            for run, row in zip(runs, rows, strict=True)
-            if row[index] < row[index + 1]
-        ]
-        if not slices:
-            continue
-        keys = [
-            _read(work, run.file, run.offset + 8 * a, np.empty(b - a, np.uint64))
-            for run, a, b in slices
-        ]
-        ends = [
-            _read(work, run.file, run.ends_at + 8 * a, np.empty(b - a + 1, np.int64))
-            for run, a, b in slices
-        ]
-        bounds = offsets_of(np.concatenate([np.diff(end) for end in ends]))
-        if len(buffer) < bounds[-1]:
-            buffer = np.empty(bounds[-1] * 9 // 8, np.uint8)
-        at = 0
-        for (run, _, _), end in zip(slices, ends, strict=True):
-            at += len(
-                _read(work, run.file, run.data_at + int(end[0]), buffer[at : at + end[-1] - end[0]])
-            )
-        whole = Packed(np.concatenate(keys), bounds[:-1], bounds[1:], buffer)
-        yield whole.take(np.argsort(whole.keys))
+    for part in range(parts):
+        indexes = []
+        for run, rows in zip(runs, rows_at_edges, strict=True):
+            indexes.append(_read_index(work, run, rows[part], rows[part + 1]))
+        nbytes = sum(int(index[-1, _START] - index[0, _START]) for index in indexes)
+        if len(buffer) < nbytes:
+            buffer = np.empty(nbytes * 9 // 8, np.uint8)
+        if nbytes:
+            yield _read_records(work, runs, indexes, buffer[:nbytes]).in_key_order()
 
 
-def _read(work: Path, name: str, offset: int, into: Array) -> Array:
-    with (work / name).open("rb") as file:
-        file.seek(offset)
-        file.readinto(into.data)
-    return into
+def _first_rows_from(keys: list[int], work: Path, run: Run) -> list[int]:
+    """For each key, the first row that has it or a higher one. `_read_index` checks the answer."""
+    path = work / run.file
+    if not path.exists() or path.stat().st_size < run.records_offset + run.nbytes:
+        raise damaged(path)
+    index = np.memmap(path, np.uint64, "r", run.offset, (run.examples, 4))
+    possible_keys = np.array([key for key in keys if key < KEYS], np.uint64)
+    rows: list[int] = np.searchsorted(index[:, _KEY], possible_keys).tolist()
+    if keys[-1] == KEYS:
+        rows.append(run.examples)
+    return rows
+
+
+def _read_index(work: Path, run: Run, start: int, stop: int) -> Array:
+    """The rows from `start` to `stop`, both included.
+
+    The row before is checked as well. A search that a damaged key has misled ends beside a
+    damaged row, so with whole rows on both sides of each end, no record has been left out.
+    """
+    if stop < start:
+        raise damaged(work / run.file)
+    first = max(0, start - 1)
+    index = np.empty((stop + 1 - first, 4), np.uint64)
+    _read_into(index, work / run.file, run.row_offset(first))
+    if not np.array_equal(index[:, _SEAL], _seals(index, run.row_offset(first))):
+        raise damaged(work / run.file)
+    return index[start - first :]
+
+
+def _read_records(
+    work: Path, runs: Sequence[Run], indexes: list[Array], data: Array
+) -> ScratchRecords:
+    """The records that each run's index rows describe, read into `data`."""
+    sizes = []
+    position = 0
+    for run, index in zip(runs, indexes, strict=True):
+        starts = index[:, _START].astype(np.int64)
+        sizes.append(starts[1:] - starts[:-1])
+        end = position + int(starts[-1] - starts[0])
+        if end > position:
+            _read_into(data[position:end], work / run.file, run.records_offset + int(starts[0]))
+        position = end
+
+    rows = np.concatenate([index[:-1] for index in indexes])
+    records = ScratchRecords.back_to_back(rows[:, _KEY], np.concatenate(sizes), data)
+    checksums = crc32c_of_each(data, records.starts, records.sizes)
+    is_damaged = checksums.view(np.uint64) != rows[:, _CHECKSUM]
+    if is_damaged.any():
+        run_of_record = np.repeat(np.arange(len(runs)), [len(own) for own in sizes])
+        raise damaged(work / runs[run_of_record[is_damaged][0]].file)
+    return records
+
+
+def _read_into(array: Array, path: Path, offset: int) -> None:
+    try:
+        with path.open("rb") as file:
+            file.seek(offset)
+            nbytes = file.readinto(array.data)
+    except FileNotFoundError:
+        raise damaged(path) from None
+    if nbytes != array.nbytes:
+        raise damaged(path)
 
 
 def lowest_keys(work: Path, runs: Sequence[Run], count: int) -> Array:
-    """The `count` lowest keys, in order."""
+    """The `count` lowest keys, in order. At most about three times as many are held at once."""
     held: list[Array] = []
-    size = 0
+    number_held = 0
     for run in runs:
-        held.append(np.array(run.keys(work)[:count]))
-        if (size := size + len(held[-1])) > 2 * count:
-            held, size = [np.sort(np.concatenate(held))[:count]], count
+        index = _read_index(work, run, 0, min(count, run.examples))
+        held.append(index[:-1, _KEY].copy())
+        number_held += len(held[-1])
+        if number_held > 2 * count:
+            held = [np.sort(np.concatenate(held))[:count]]
+            number_held = count
     return np.sort(np.concatenate(held))[:count]
-
-
-@dataclass(frozen=True)
-class Merge(Task[Run]):
-    """Joins runs of one split into one."""
-
-    runs: tuple[Run, ...]
-    result_type = Run
-
-    @classmethod
-    def needed(cls, runs: Sequence[Run], shards: int) -> list["Merge"]:
-        """Every part of every shard reads from every run. Merging pays once those reads are many and small."""
-        nbytes = sum(run.nbytes for run in runs)
-        reads = len(runs) * max(shards, nbytes // PART_BYTES)
-        if len(runs) <= FAN_IN or reads < MANY_READS or nbytes / reads > SMALL_READ_BYTES:
-            return []
-        return [cls(tuple(runs[start : start + FAN_IN])) for start in range(0, len(runs), FAN_IN)]
-
-    @property
-    def name(self) -> str:
-        return f"merge-{digest(self.runs)}"
-
-    @property
-    def events(self) -> int:
-        return sum(run.events for run in self.runs)
-
-    def run(self, work: Path) -> Run:
-        merged = Run(
-            f"{self.name}.spill",
-            self.runs[0].split,
-            0,
-            self.events,
-            sum(run.nbytes for run in self.runs),
-        )
-        events = nbytes = 0
-        with placed(work, merged.file) as path, path.open("wb") as file:
-            for part in map(Packed.compact, parts(work, self.runs)):
-                ends = np.append(0, part.stops) + nbytes
-                places = (8 * events, merged.ends_at + 8 * events, merged.data_at + nbytes)
-                for offset, array in zip(places, (part.keys, ends, part.data), strict=True):
-                    file.seek(offset)
-                    file.write(array.data)
-                events, nbytes = events + len(part), int(ends[-1])
-        return merged
 
 
 def grouped(runs: Sequence[Run], nbytes: int) -> list[tuple[Run, ...]]:
     """Neighbouring runs, about `nbytes` to a group."""
-    starts = offsets_of(np.array([run.nbytes for run in runs]))[:-1] // nbytes
-    return [
-        tuple(run for run, _ in group)
-        for _, group in itertools.groupby(zip(runs, starts, strict=True), lambda pair: pair[1])
-    ]
+    groups: dict[int, list[Run]] = {}
+    bytes_before = itertools.accumulate((run.nbytes for run in runs), initial=0)
+    for run, position in zip(runs, bytes_before, strict=False):
+        groups.setdefault(position // nbytes, []).append(run)
+    return [tuple(group) for group in groups.values()]

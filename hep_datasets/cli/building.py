@@ -14,7 +14,7 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import warn
 from hep_datasets.building.clusters import DaskRunner
 from hep_datasets.building.first_pass import first_pass
-from hep_datasets.building.request import Inputs, Request, Storage, demo_recipe
+from hep_datasets.building.request import Inputs, Request, ShardSettings, demo_recipe
 from hep_datasets.building.runners import LocalRunner, Runner
 from hep_datasets.datasets import making
 from hep_datasets.datasets.catalog import data_directory
@@ -26,7 +26,7 @@ _RECIPE_SUFFIXES = (".yaml", ".yml")
 
 def build(arguments: Namespace) -> None:
     """What `HepEvents.download_and_prepare` does, but TFDS loads while the workers are busy."""
-    storage = Storage.of(arguments.format, arguments.naming, arguments.shard_size)
+    storage = ShardSettings.of(arguments.format, arguments.naming, arguments.shard_size)
     inputs = _inputs(arguments, specs_file=arguments.specs)
     request = Request(inputs, storage)
     if arguments.dry_run:

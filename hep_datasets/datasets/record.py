@@ -1,14 +1,16 @@
 """`build.json`: how a dataset was made, and what became of the events."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from hep_datasets.basics import documents
 from hep_datasets.basics.messages import listing, table
 from hep_datasets.schema.cutflow import Cut, cutflow_text
+from hep_datasets.schema.losses import Losses
 
 FILE_NAME = "build.json"
+_MOST_CLASSES_IN_A_TABLE = 12
 
 
 @dataclass(frozen=True)
@@ -21,15 +23,6 @@ class RecordedFile:
     entries: tuple[int, int]
     """The range that was read."""
     skipped: str | None
-
-
-@dataclass(frozen=True)
-class Losses:
-    """Of one feature, over all splits."""
-
-    values: int
-    truncated: int
-    missing: int
 
 
 @dataclass(frozen=True)
@@ -47,9 +40,13 @@ class Record:
     classes: dict[str, dict[str, int]]
     """Events by split and class, before any `max_examples_per_split`."""
     features: dict[str, dict[str, Losses]]
-    """By group and feature."""
+    """By input group and feature, over all splits."""
     vocabularies: dict[str, tuple[str, ...]]
     warnings: list[str]
+    targets: dict[str, dict[str, Losses]] = field(default_factory=dict)
+    """Likewise by target. A value that is none of a target's classes counts as missing."""
+    without_class: dict[str, int] = field(default_factory=dict)
+    """By target: how many values were none of its classes, before any measured length cut them."""
 
     @classmethod
     def load(cls, directory: Path) -> "Record":
@@ -58,22 +55,33 @@ class Record:
 
     def text(self) -> str:
         """The summary that a build prints."""
-        names = list(dict.fromkeys(name for counts in self.classes.values() for name in counts))
-        names = names if len(names) <= 12 else []
-        rows = [
-            [split, f"{events:,}", *(f"{self.classes[split].get(name, 0):,}" for name in names)]
-            for split, events in self.splits.items()
-        ]
-        lines = [cutflow_text(self.cutflow), "", table(["split", "events", *names], rows)]
+        lines = [cutflow_text(self.cutflow), "", self._table_of_splits()]
         for group, features in self.features.items():
-            values, cut = (
-                sum(getattr(item, key) for item in features.values())
-                for key in ("values", "truncated")
-            )
-            if cut:
-                lines.append(f"{group}: {cut / values:.2%} of the values are in truncated objects")
-            if gaps := [
-                f"{name} {item.missing:,}" for name, item in features.items() if item.missing
-            ]:
-                lines.append(f"{group}: missing values: {listing(gaps)}")
+            lines += _lines_on_losses(group, features)
+        for target, features in self.targets.items():
+            lines += _lines_on_losses(f"targets/{target}", features)
         return "\n".join(lines)
+
+    def _table_of_splits(self) -> str:
+        classes: dict[str, int] = {}
+        for counts in self.classes.values():
+            classes |= counts
+        if len(classes) > _MOST_CLASSES_IN_A_TABLE:
+            classes = {}
+        rows = []
+        for split, events in self.splits.items():
+            by_class = [f"{self.classes[split].get(name, 0):,}" for name in classes]
+            rows.append([split, f"{events:,}", *by_class])
+        return table(["split", "events", *classes], rows)
+
+
+def _lines_on_losses(title: str, features: dict[str, Losses]) -> list[str]:
+    lines = []
+    values = sum(losses.values for losses in features.values())
+    truncated = sum(losses.truncated for losses in features.values())
+    if truncated:
+        lines.append(f"{title}: {truncated / values:.2%} of the values are in truncated objects")
+    gaps = [f"{name} {losses.missing:,}" for name, losses in features.items() if losses.missing]
+    if gaps:
+        lines.append(f"{title}: missing values: {listing(gaps)}")
+    return lines

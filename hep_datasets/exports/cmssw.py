@@ -16,7 +16,7 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing
 from hep_datasets.expressions.syntax import is_branch
 from hep_datasets.schema.branches import Branch, quoted
-from hep_datasets.schema.specs import Feature, Group
+from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
 _LARGEST = float(np.finfo(np.float32).max)

@@ -9,7 +9,7 @@ import numpy as np
 from hep_datasets import readers
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
-from hep_datasets.planning.groups import TRUTH
+from hep_datasets.planning.expanding import TRUTH
 from hep_datasets.readers.table import Description, Options
 from hep_datasets.schema.branches import TEXT, Branch, Schema
 from hep_datasets.schema.collections import by_collection, stem

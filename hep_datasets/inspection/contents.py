@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from hep_datasets.basics.errors import Error, UnreadableError, suggestion
 from hep_datasets.basics.messages import listing, printable, size_text, table
 from hep_datasets.inspection.files import InspectedFile
-from hep_datasets.planning.schemas import matcher
+from hep_datasets.planning.patterns import matcher
 from hep_datasets.schema.branches import TEXT, Branch
 from hep_datasets.schema.collections import by_collection
 

@@ -1,43 +1,29 @@
 """`build --dry-run`: both passes on a sample of the events, scaled up."""
 
-import bisect
 import collections
 import contextlib
-import itertools
-import math
 import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
-from hep_datasets.basics.arrays import Batch, rows_within
-from hep_datasets.basics.errors import UnreadableError
+from hep_datasets.basics.arrays import Batch, rows_in, rows_within
 from hep_datasets.basics.messages import size_text, table, warn
-from hep_datasets.building.first_pass import scanned, surveyed
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import LocalRunner
-from hep_datasets.building.survey import Piece, Survey
-from hep_datasets.planning.plan import TRAIN, Plan
+from hep_datasets.building.scratch_layout import ScratchLayout, ScratchRecords, merged_records
+from hep_datasets.building.survey import Survey, survey_inputs
+from hep_datasets.inspection.sampling import Trial, scan_stretches
+from hep_datasets.planning.plan import Plan
+from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.cutflow import Cut, cutflow_text
+from hep_datasets.schema.groups import Target
+from hep_datasets.schema.losses import Losses
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import fit
-from hep_datasets.transform.packing import Packed, in_key_order
-from hep_datasets.transform.padding import Padder
-from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.second_look import Findings, SecondLook, merged_findings
 from hep_datasets.transform.weighting import sample_factors
 from tfds_adapters.formats import shard_class
 
-_MOST_EVENTS, _MOST_BYTES = 50_000, 50_000_000
-_WINDOWS = 16
 _TRIAL_BYTES = 16_000_000
-
-
-@dataclass(frozen=True)
-class _Part:
-    split: str
-    events: Packed
-    stands_for: float
-    """How many events of the build each of these represents."""
 
 
 def estimate(request: Request) -> str:
@@ -45,158 +31,129 @@ def estimate(request: Request) -> str:
     runner = LocalRunner(None, fork=True)
     runner.show_progress = False
     with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
-        survey = surveyed(request.inputs, Path(work), runner)
+        survey = survey_inputs(request.inputs, Path(work), runner)
         plan = survey.plan()
-        summary, passed, parts = _scan(survey, plan)
-        for note in (*plan.notes, *(f"skipped {reason}" for reason in survey.skipped.values())):
+        trial = scan_stretches(survey, plan)
+        for note in plan.notes:
             warn(note)
-        samples = list(enumerate(request.inputs.recipe.samples))
-        read, total = (
-            sum(summary.get("events", i, 0) for i, _ in samples),
-            round(sum(passed[i, 0] for i, _ in samples)),
-        )
-        cutflow = {
-            sample.name: [
-                Cut(name, round(passed[index, step]), None) for step, name in enumerate(plan.steps)
-            ]
-            for index, sample in samples
-        }
+        for reason in survey.skipped.values():
+            warn(f"skipped {reason}")
+
+        samples = range(len(request.inputs.recipe.samples))
+        read = sum(trial.summary.counts.events_after(sample, 0) for sample in samples)
+        total = round(sum(trial.expected_events[sample, 0] for sample in samples))
         sections = [
             f"Estimated from {read:,} of {total:,} events. Nothing is stored.",
-            cutflow_text(cutflow),
+            _expected_cutflow(request.inputs.recipe, plan, trial),
         ]
-        if any(part.split == TRAIN or plan.frozen for part in parts):
-            sections += _outlook(
-                request, _finisher(survey, plan, summary, parts), parts, Path(work)
-            )
+        if any(plan.frozen or part.split in plan.fitted_splits for part in trial.examples):
+            sections += _outlook(request, _finisher(survey, plan, trial), trial, Path(work))
         else:
             sections.append(
                 "No event of the sample is left for train, so the shapes and the size are unknown."
             )
-    if (
-        read < total
-        and not plan.frozen
-        and any(g.length == "max" and f.jagged for g, f in plan.features)
-    ):
+    if read < total and _takes_the_longest_list(plan):
         sections.append(
-            "With length: max, longer lists outside the sample will add to the shapes, padding and size."
+            "With length: max, longer lists outside the sample will add to the shapes, "
+            "padding and size."
         )
     return "\n\n".join(sections)
 
 
-def _scan(survey: Survey, plan: Plan) -> tuple[Summary, dict[tuple[int, int], float], list[_Part]]:
-    """The sample's summary, the events expected by sample and step of the cutflow, and the events that pass."""
-    summary, passed, parts = (
-        Summary(),
-        collections.defaultdict[tuple[int, int], float](float),
-        list[_Part](),
-    )
-    by_sample = [
-        list(own)
-        for _, own in itertools.groupby(survey.pieces(plan), lambda piece: piece.file.sample)
-    ]
-    for pieces in by_sample:
-        for window, stands_for in _windows(survey, pieces, len(by_sample)):
-            own = Summary()
-            try:
-                found = [
-                    pair for by_split in scanned(window, plan, own) for pair in by_split.items()
-                ]
-            except UnreadableError as error:
-                if survey.inputs.recipe.on_bad_file != "skip":
-                    raise
-                survey.skip(window.file, str(error))
-                continue
-            parts += [_Part(split, events, stands_for) for split, events in found]
-            for step in range(len(plan.steps)):
-                passed[window.file.sample, step] += stands_for * own.get(
-                    "events", window.file.sample, step
-                )
-            summary.absorb(own)
-    return summary, passed, parts
+def _takes_the_longest_list(plan: Plan) -> bool:
+    groups = plan.specs.groups_and_targets
+    return not plan.frozen and any(group.length == "max" and group.has_lists for group in groups)
 
 
-def _windows(
-    survey: Survey, pieces: Sequence[Piece], samples: int
-) -> Iterator[tuple[Piece, float]]:
-    """One sample's events are cut into equal stretches, and the middle of each is read."""
-    ends = [0, *itertools.accumulate(piece.events for piece in pieces)]
-    budget = max(1000, int(min(_MOST_EVENTS, _MOST_BYTES / pieces[0].event_bytes)) // samples)
-    if ends[-1] <= budget:
-        yield from ((piece, 1.0) for piece in pieces)
-        return
-    described = [survey.described[piece.file.index] for piece in pieces]
-    # Where a cluster decodes only whole, two windows in one would decode it twice.
-    count = min(_WINDOWS, sum(_WINDOWS if d.divisible else len(d.clusters) - 1 for d in described))
-    for low, high in itertools.pairwise(ends[-1] * index // count for index in range(count + 1)):
-        size = min(high - low, budget // count)
-        start = (low + high - size) // 2
-        for index in range(
-            bisect.bisect_right(ends, start) - 1, bisect.bisect_left(ends, start + size)
-        ):
-            piece = pieces[index]
-            first, last = max(start, ends[index]), min(start + size, ends[index + 1])
-            shift = piece.cuts[0] - ends[index]
-            yield replace(piece, cuts=(first + shift, last + shift)), (high - low) / size
+def _expected_cutflow(recipe: Recipe, plan: Plan, trial: Trial) -> str:
+    cutflow: dict[str, list[Cut]] = {}
+    for index, sample in enumerate(recipe.samples):
+        cutflow[sample.name] = []
+        for step, name in enumerate(plan.steps):
+            cutflow[sample.name].append(Cut(name, round(trial.expected_events[index, step]), None))
+    return cutflow_text(cutflow)
 
 
-def _finisher(survey: Survey, plan: Plan, summary: Summary, parts: list[_Part]) -> Finisher:
-    train = [part.events for part in parts if part.split == TRAIN]
-    specs = fit(plan, summary, lambda look: look.merged(map(look.at, train)))
-    factors = sample_factors(survey.inputs.recipe, plan, survey.readable, summary, True)
+def _finisher(survey: Survey, plan: Plan, trial: Trial) -> Finisher:
+    layout = ScratchLayout(plan.schema)
+    fitted = [part.records for part in trial.examples if part.split in plan.fitted_splits]
+
+    def look_again(look: SecondLook) -> Findings:
+        return merged_findings(look.at(layout.decode(part), part.keys) for part in fitted)
+
+    specs = fit(plan, trial.summary, look_again)
+    recipe = survey.inputs.recipe
+    factors = sample_factors(recipe, plan, survey.readable, trial.summary, partial=True)
     assert factors
-    return Finisher.of(plan, specs, summary, survey.inputs.files, factors)
+    return Finisher.of(plan, specs, trial.summary, survey.inputs.files, factors)
 
 
-def _outlook(request: Request, finisher: Finisher, parts: list[_Part], work: Path) -> list[str]:
-    splits, real = (
-        collections.defaultdict[str, float](float),
-        collections.defaultdict[str, float](float),
-    )
-    padder, step = Padder(finisher.specs, finisher.form), rows_within(finisher.layout, _TRIAL_BYTES)
-    for part in parts:
-        splits[part.split] += part.stands_for * len(part.events)
-        for start in range(0, len(part.events), step):
-            inputs = padder.inputs(part.events.take(slice(start, start + step)))
-            for group in finisher.specs.groups:
-                real[group.name] += part.stands_for * float(
-                    inputs[group.stored()[1].name].mean(axis=1).sum()
-                )
-    events = sum(splits.values())
-    padding = {name: max(0.0, 1 - share / events) for name, share in real.items()}
-    values = {group.name: math.prod(group.shape) for group in finisher.specs.groups}
-    overall = sum(padding[name] * count for name, count in values.items()) / sum(values.values())
+def _outlook(request: Request, finisher: Finisher, trial: Trial, work: Path) -> list[str]:
+    """The expected splits, shapes and size."""
+    split_sizes: dict[str, float] = collections.defaultdict(float)
+    for part in trial.examples:
+        split_sizes[part.split] += part.stands_for * len(part.records)
+    examples = sum(split_sizes.values())
+    padding = _shares_of_padding(finisher, trial, examples)
+    inputs = finisher.specs.groups
+    padded_values = sum(padding[group.path] * group.width for group in inputs)
+    overall_padding = padded_values / sum(group.width for group in inputs)
 
-    split = max(splits, key=splits.__getitem__)
-    trial = in_key_order([part.events for part in parts if part.split == split]).take(
-        slice(0, step)
-    )
-    fixed, each = _trial_shard(request, finisher, finisher.examples(trial, split, padder), work)
-    shapes = [
-        [group.name, list(group.shape), f"{padding[group.name]:.1%}"]
-        for group in finisher.specs.groups
-    ]
+    largest_split = max(split_sizes, key=lambda split: split_sizes[split])
+    shard_bytes, example_bytes = _trial_shard(request, finisher, trial, largest_split, work)
+    size = size_text(shard_bytes * len(split_sizes) + example_bytes * examples)
+
+    shapes = []
+    for group in finisher.specs.groups_and_targets:
+        title = group.name
+        if isinstance(group, Target):
+            title = group.path
+        shapes.append([title, list(group.shape), f"{padding[group.path]:.1%}"])
+    split_rows = [[split, f"{round(count):,}"] for split, count in split_sizes.items()]
     return [
-        table(["split", "events"], [[name, f"{round(count):,}"] for name, count in splits.items()]),
+        table(["split", "events"], split_rows),
         table(["group", "shape", "padding"], shapes, "<<"),
-        f"About {round(events):,} events pass, and take {size_text(fixed * len(splits) + each * events)} "
-        f"on disk as {request.storage.file_format}. {overall:.1%} of the input values are padding.",
+        f"About {round(examples):,} events pass, and take {size} on disk as "
+        f"{request.shards.file_format}. {overall_padding:.1%} of the input values are padding.",
     ]
+
+
+def _finished(finisher: Finisher, records: ScratchRecords, split: str) -> Batch:
+    examples = ScratchLayout(finisher.schema).decode(records)
+    return finisher.finish(examples, split, collections.defaultdict(Losses))
+
+
+def _shares_of_padding(finisher: Finisher, trial: Trial, examples: float) -> dict[str, float]:
+    """By the path of each group and target."""
+    groups = finisher.specs.groups_and_targets
+    full_examples: dict[str, float] = collections.defaultdict(float)
+    step = rows_within(finisher.layout, _TRIAL_BYTES)
+    for part in trial.examples:
+        for start in range(0, len(part.records), step):
+            batch = _finished(finisher, part.records.take(slice(start, start + step)), part.split)
+            for group in groups:
+                mask = batch[finisher.schema[group.path].mask_name]
+                full_examples[group.path] += part.stands_for * len(mask) * float(mask.mean())
+    return {path: max(0.0, 1 - full / examples) for path, full in full_examples.items()}
 
 
 def _trial_shard(
-    request: Request, finisher: Finisher, examples: Batch, work: Path
+    request: Request, finisher: Finisher, trial: Trial, split: str, work: Path
 ) -> tuple[float, float]:
     """The bytes that a shard takes whatever it holds, and those of each example."""
+    records = merged_records([part.records for part in trial.examples if part.split == split])
+    most = rows_within(finisher.layout, _TRIAL_BYTES)
+    batch = _finished(finisher, records.take(slice(0, most)), split)
+    path = work / "trial"
 
-    def size(rows: int) -> int:
-        first = {name: values[:rows] for name, values in examples.items()}
-        shard_class(request.storage.file_format).write_columns(
-            str(work / "trial"), finisher.layout, [first]
-        )
-        return (work / "trial").stat().st_size
+    def size_with(rows: int) -> int:
+        first = {name: values[:rows] for name, values in batch.items()}
+        shard_class(request.shards.file_format).write_columns(str(path), finisher.layout, [first])
+        return path.stat().st_size
 
-    rows = len(next(iter(examples.values())))
-    one = size(1)
-    each = (size(rows) - one) / (rows - 1) if rows > 1 else one
-    return one - each, each
+    rows = rows_in(batch)
+    with_one = size_with(1)
+    if rows == 1:
+        return 0, with_one
+    example_bytes = (size_with(rows) - with_one) / (rows - 1)
+    return with_one - example_bytes, example_bytes

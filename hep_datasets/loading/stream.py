@@ -1,165 +1,116 @@
 """Batches straight from the input files, with nothing stored."""
 
+import collections
 import contextlib
-import heapq
-import itertools
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hep_datasets import readers
-from hep_datasets.basics.arrays import Batch, nested, rebatched, rows_within
+from hep_datasets.basics.arrays import Batch, nested, rebatched
 from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.basics.messages import warn
-from hep_datasets.building.first_pass import first_pass, scanned, surveyed
+from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.request import Inputs, counted
 from hep_datasets.building.runners import LocalRunner
-from hep_datasets.building.survey import Piece, Survey
+from hep_datasets.building.scratch_layout import ScratchLayout, merged_records
+from hep_datasets.building.survey import Survey, survey_inputs
 from hep_datasets.datasets.catalog import data_directory
+from hep_datasets.loading.windows import windows
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
 from hep_datasets.schema.branches import TEXT
-from hep_datasets.specs import Specs
+from hep_datasets.schema.losses import Losses
+from hep_datasets.specs import Specs, with_methods
 from hep_datasets.transform.finishing import Finisher
-from hep_datasets.transform.packing import Packed, in_key_order
-from hep_datasets.transform.padding import Padder
-from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.inverse import warn_of_unknown_fills
+from hep_datasets.transform.summary import Summary
 from hep_datasets.transform.weighting import sample_factors
 
 _WINDOW_BYTES = 64_000_000
 _CHUNK_BYTES = 4_000_000
-_FILES_AT_ONCE = 16
 
 
 class EventStream:
-    """Each iteration reads the inputs once, and gives every event of one split in batches of nested dicts."""
+    """Each iteration reads the inputs once, and gives one split as batches of nested dicts."""
 
     def __init__(
         self, inputs: Inputs, batch_size: int, split: str, workers: int | None = None
     ) -> None:
-        names = inputs.recipe.splits.names
-        if split not in (*names, "all"):
-            raise Error(
-                f"{inputs.recipe.source}: no split {split!r}; there are {', '.join(names)}.{suggestion(split, names)}"
-            )
-        self._splits, self._batch_size = (
-            names if split == "all" else (split,),
-            counted("batch_size", batch_size) or 1,
-        )
-        runner = LocalRunner(counted("workers", workers))
-        runner.show_progress = False
-        with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
-            survey = surveyed(inputs, Path(work), runner)
-            if ready := _without_first_pass(survey):
-                self._plan, self._finisher = ready
-            else:
-                outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
-                survey, self._plan, self._finisher = (
-                    outcome.survey,
-                    outcome.plan,
-                    outcome.finisher(),
-                )
-                for message in outcome.warnings():
-                    warn(message)
+        self._splits = _chosen_splits(inputs, split)
+        self._batch_size = counted("batch_size", batch_size) or 1
+        survey, self._plan, self._finisher = _prepare(inputs, counted("workers", workers))
         pieces = survey.pieces(self._plan, _CHUNK_BYTES)
         self._pieces = [piece for piece in pieces if piece.file.split in (None, *self._splits)]
-
-    @property
-    def specs(self) -> Specs:
-        return Specs.of(self._finisher.specs)
+        self.specs = with_methods(self._finisher.specs)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         try:
-            yield from map(nested, rebatched(self._examples(), self._batch_size))
+            for batch in rebatched(self._examples(), self._batch_size):
+                yield nested(batch)
         finally:
             readers.close_idle()
 
     def _examples(self) -> Iterator[Batch]:
         finisher = self._finisher
-        padder, step = (
-            Padder(finisher.specs, finisher.form),
-            rows_within(finisher.layout, _CHUNK_BYTES),
-        )
-        for window in _windows(self._pieces, self._plan, self._splits):
+        layout = ScratchLayout(finisher.schema)
+        losses = collections.defaultdict[str, Losses](Losses)
+        step = finisher.batch_size
+        for window in windows(self._pieces, self._plan, self._splits, _WINDOW_BYTES):
             for split, parts in window.items():
-                events = in_key_order(parts)
-                for start in range(0, len(events), step):
+                records = merged_records(parts)
+                for start in range(0, len(records), step):
+                    examples = layout.decode(records.take(slice(start, start + step)))
                     with located(self._plan.source):
-                        batch = finisher.examples(
-                            events.take(slice(start, start + step)), split, padder
-                        )
+                        batch = finisher.finish(examples, split, losses)
                     yield batch
+        warn_of_unknown_fills(finisher.specs.groups, finisher.schema, losses)
 
 
-def _without_first_pass(survey: Survey) -> tuple[Plan, Finisher] | None:
-    """Frozen specs spare the first pass, unless a total or a list of words over all events is needed."""
-    inputs = survey.inputs
-    if not inputs.frozen or inputs.recipe.on_bad_file == "skip":
-        return None
-    plan = survey.plan()
-    factors = sample_factors(inputs.recipe, plan, survey.readable, None, bool(inputs.max_events))
-    new_words = any(item.dtype == TEXT for item in plan.observers) or (
-        plan.label and plan.label.has_classes and not plan.label.classes
-    )
-    if not factors or plan.balance or new_words:
-        return None
-    for note in plan.notes:
-        warn(note)
-    return plan, Finisher.of(plan, plan.specs, Summary(), inputs.files, factors)
-
-
-def _windows(
-    pieces: Sequence[Piece], plan: Plan, splits: Sequence[str]
-) -> Iterator[dict[str, list[Packed]]]:
-    """Events to shuffle together. The file that is least far along is read next, so all end at about one time."""
-    rng = np.random.default_rng(plan.seed)
-    reads = [
-        (
-            (start - piece.cuts[0] + (stop - start) * rng.random() * (len(pieces) > _FILES_AT_ONCE))
-            / piece.events,
-            index,
-            start,
-            stop,
+def _chosen_splits(inputs: Inputs, split: str) -> tuple[str, ...]:
+    names = inputs.recipe.splits.names
+    if split == "all":
+        return names
+    if split not in names:
+        raise Error(
+            f"{inputs.recipe.source}: no split {split!r}; "
+            f"there are {', '.join(names)}.{suggestion(split, names)}"
         )
-        for index, piece in enumerate(pieces)
-        for start, stop in itertools.pairwise(piece.cuts)
-    ]
-    waiting = sorted(reads, reverse=True)
-    begun: list[tuple[float, int, int, Iterator[dict[str, Packed]], Summary]] = []
-    window: dict[str, list[Packed]] = {}
-    nbytes = 0
-    while waiting or begun:
-        if waiting and (
-            not begun or (waiting[-1][0] <= begun[0][0] and len(begun) < _FILES_AT_ONCE)
-        ):
-            progress, index, start, stop = waiting.pop()
-            summary = Summary()
-            heapq.heappush(
-                begun,
-                (
-                    progress,
-                    index,
-                    start,
-                    scanned(replace(pieces[index], cuts=(start, stop)), plan, summary),
-                    summary,
-                ),
-            )
-        progress, index, start, chunks, summary = heapq.heappop(begun)
-        piece, before = pieces[index], summary.get("events", pieces[index].file.sample, 0)
-        if (by_split := next(chunks, None)) is not None:
-            progress += (summary.get("events", piece.file.sample, 0) - before) / piece.events
-            heapq.heappush(begun, (progress, index, start, chunks, summary))
-            for split in filter(by_split.__contains__, splits):
-                window.setdefault(split, []).append(by_split[split].compact())
-                nbytes += len(window[split][-1].data)
-        if nbytes >= _WINDOW_BYTES or not (waiting or begun):
-            yield window
-            window, nbytes = {}, 0
+    return (split,)
+
+
+def _prepare(inputs: Inputs, workers: int | None) -> tuple[Survey, Plan, Finisher]:
+    """Opens the inputs, and runs a first pass over them unless frozen specs spare it."""
+    runner = LocalRunner(workers)
+    runner.show_progress = False
+    with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
+        if inputs.frozen and not inputs.skips_bad_files:
+            survey = survey_inputs(inputs, Path(work), runner)
+            plan = survey.plan()
+            finisher = _finisher_without_first_pass(survey, plan)
+            if finisher:
+                for note in plan.notes:
+                    warn(note)
+                return survey, plan, finisher
+        outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
+    for message in outcome.warnings():
+        warn(message)
+    return outcome.survey, outcome.plan, outcome.finisher
+
+
+def _finisher_without_first_pass(survey: Survey, plan: Plan) -> Finisher | None:
+    """None if it takes a total, or a list of texts, over all the events."""
+    inputs = survey.inputs
+    partial = bool(inputs.max_events)
+    factors = sample_factors(inputs.recipe, plan, survey.readable, None, partial=partial)
+    has_text_observers = any(observer.dtype == TEXT for observer in plan.observers)
+    has_unknown_classes = plan.label and plan.label.has_classes and not plan.label.classes
+    if not factors or plan.balance or has_text_observers or has_unknown_classes:
+        return None
+    return Finisher.of(plan, plan.specs, Summary(), inputs.files, factors)
 
 
 def stream(
@@ -173,13 +124,27 @@ def stream(
 ) -> EventStream:
     """The examples that a build would store, read from the inputs as they are needed.
 
-    Without `specs`, a first pass fits them before this returns. The result has them as `.specs`.
+    Args:
+        recipe: The path of a YAML file, or a dict.
+        batch_size: The number of examples in every batch but the last.
+        specs: Frozen specs, or their path. Without them, a first pass fits them before this
+            returns. Either way, the result has them as `.specs`.
+        split: The name of a split, or "all".
+        max_events: Reads only this many events, shared among the files by their size.
+        preproc: A function to apply to each event, or the path of a file that defines one.
+
+    Example:
+        >>> import hep_datasets
+        >>> recipe = {"files": "toy://signal.root", "branches": ["MET_pt", "nJet"]}
+        >>> events = hep_datasets.stream(recipe, batch_size=4000)
+        >>> [batch["inputs"]["features"].shape for batch in events]
+        [(4000, 2), (4000, 2), (2000, 2)]
     """
-    given = specs if isinstance(specs, Specs) else None
-    loaded = load_recipe(recipe, specs=None if given else specs)
-    inputs = Inputs.of(
-        replace(loaded, specs=None) if given else loaded, data_directory(None), max_events, preproc
-    )
-    if given:
-        inputs = replace(inputs, recipe=replace(loaded, specs=repr(given)), frozen=given)
+    data_dir = data_directory(None)
+    if not isinstance(specs, Specs):
+        inputs = Inputs.of(load_recipe(recipe, specs=specs), data_dir, max_events, preproc)
+        return EventStream(inputs, batch_size, split)
+    loaded = load_recipe(recipe)
+    inputs = Inputs.of(replace(loaded, specs=None), data_dir, max_events, preproc)
+    inputs = replace(inputs, recipe=replace(loaded, specs=repr(specs)), frozen=specs)
     return EventStream(inputs, batch_size, split)

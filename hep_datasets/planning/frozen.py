@@ -1,169 +1,241 @@
 """Applying frozen specs: their groups are used, and what the recipe says of them must agree."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.expressions.syntax import dependencies
 from hep_datasets.planning.checker import Checker
-from hep_datasets.planning.groups import as_pattern, checked, is_pattern, matching
-from hep_datasets.recipe.model import Recipe, Settings, RequestedFeature
-from hep_datasets.schema.specs import Feature, Group, SpecsData
+from hep_datasets.planning.groups import checked_group
+from hep_datasets.planning.patterns import (
+    as_name_or_pattern,
+    is_pattern,
+    matching_features,
+    without_component,
+)
+from hep_datasets.planning.targets import checked_columns, stated_target
+from hep_datasets.recipe.model import (
+    Recipe,
+    RequestedFeature,
+    RequestedGroup,
+    RequestedTarget,
+)
+from hep_datasets.schema.groups import Feature, Group, Target
+from hep_datasets.schema.specs import SpecsData
+
+_CHANGEABLE_SETTINGS = ("pad", "fill", "clip", "missing")
 
 
 def inheriting(recipe: Recipe, specs: SpecsData) -> Recipe:
     """The recipe, with the specs' `rename` and `non_finite` where it does not state its own."""
-    samples = [
-        replace(
-            s,
-            rename={
-                old: new
-                for old, new in specs.rename.items()
-                if new not in s.rename.values()
-            }
-            | s.rename,
-        )
-        for s in recipe.samples
-    ]
-    return replace(
-        recipe,
-        samples=tuple(samples),
-        non_finite=recipe.document.get("non_finite", specs.non_finite),
-    )
+    samples = []
+    for sample in recipe.samples:
+        taken = set(sample.rename.values())
+        inherited = {old: new for old, new in specs.rename.items() if new not in taken}
+        samples.append(replace(sample, rename=inherited | sample.rename))
+    non_finite = recipe.document.get("non_finite", specs.non_finite)
+    return replace(recipe, samples=tuple(samples), non_finite=non_finite)
 
 
 def merged_definitions(recipe: Recipe, specs: SpecsData) -> dict[str, str]:
-    texts = [text for group in specs.groups for text in expressions_of(group)]
-    used = dependencies(texts, specs.define)
+    """The definitions of both. The recipe may not change one that a tensor rests on."""
+    texts = []
+    for group in specs.groups_and_targets:
+        texts += group.expressions
+    used = set(dependencies(texts, specs.define))
     for name, text in recipe.define.items():
-        if name in used and "".join(specs.define.get(name, "").split()) != "".join(
-            text.split()
-        ):
-            raise Error(
-                f"define.{name}: the specs were fitted with {specs.define.get(name, 'the branch itself')!r}"
-            )
+        if name in used and _without_spaces(specs.define.get(name, "")) != _without_spaces(text):
+            fitted = specs.define.get(name, "the branch itself")
+            raise Error(f"define.{name}: the specs were fitted with {fitted!r}")
     return specs.define | recipe.define
 
 
-def expressions_of(group: Group) -> list[str]:
-    return [
-        *(feature.expression for feature in group.features),
-        *group.where,
-        *filter(None, [group.sort_by]),
-    ]
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
 
 
 def frozen_groups(
     recipe: Recipe, specs: SpecsData, checker: Checker, reserved: set[str]
 ) -> tuple[Group, ...]:
-    if recipe.groups and {g.name for g in recipe.groups} != {
-        g.name for g in specs.groups
-    }:
-        raise Error(
-            f"inputs: the specs have the groups {', '.join(group.name for group in specs.groups)}"
-        )
+    """The specs' groups, with the settings that the recipe may change."""
+    stated = {group.name: group for group in recipe.groups}
+    names = [group.name for group in specs.groups]
+    if stated and set(stated) != set(names):
+        raise Error(f"inputs: the specs have the groups {', '.join(names)}")
+
     groups = []
     for group in specs.groups:
-        names = [feature.name for feature in group.features]
-        items = tuple(
-            as_pattern(item, names)
-            for item in recipe.branches
-            if item.text not in reserved
-        )
-        if wanted := next(
-            (wanted for wanted in recipe.groups if wanted.name == group.name), None
-        ):
-            items = wanted.features
-            for key in ("kind", "where", "sort_by", "length"):
-                if (stated := getattr(wanted, key)) and stated != getattr(group, key):
-                    raise Error(
-                        f"inputs.{group.name}: the specs were fitted with {key} = {getattr(group, key)!r}"
-                    )
-        stated_for = _items_by_feature(items, names, group.name, checker)
-        for item in recipe.exclude:
-            for name in matching(item.text, names):
-                if name not in [wanted.text for wanted in items] or not recipe.groups:
-                    raise Error(
-                        f"{item.key}: the specs have {name!r}, so it cannot be left out"
-                    )
-        features = []
-        for feature in group.features:
-            owner = stated_for.get(
-                feature.name, RequestedFeature("specs", "", recipe.settings)
-            )
-            checker.keys[feature.expression] = owner.key
-            features.append(_with_settings(feature, owner.settings, owner.key))
-        for text in expressions_of(group):
-            checker.keys.setdefault(text, "specs")
-        groups.append(replace(group, features=tuple(features)))
-        for old, new in zip(
-            features, checked(groups[-1], checker).features, strict=True
-        ):
-            if (old.jagged, old.vocabulary is None) != (
-                new.jagged,
-                new.vocabulary is None,
-            ):
-                place = checker.schemas.variants[0].place
-                raise checker.fail(
-                    old.expression,
-                    f"{old.name} is of another kind in {place} than in the specs",
-                )
+        feature_names = [feature.name for feature in group.features]
+        if stated:
+            _check_same_options(stated[group.name], group)
+            items = list(stated[group.name].features)
+        else:
+            items = [item for item in recipe.branches if item.text not in reserved]
+            items = [as_name_or_pattern(item, feature_names) for item in items]
+        item_of_feature = _items_by_feature(items, group, checker)
+        _check_nothing_is_excluded(recipe, items, feature_names)
+        groups.append(_with_recipe_settings(group, item_of_feature, recipe, checker))
     return tuple(groups)
 
 
-def _items_by_feature(
-    items: tuple[RequestedFeature, ...], names: list[str], group: str, checker: Checker
-) -> dict[str, RequestedFeature]:
-    known = {
-        *names,
-        *(name.partition("[:, ")[0] for name in names),
-        *checker.schemas.names,
+def _check_same_options(requested: RequestedGroup, group: Group) -> None:
+    mask = "objects"
+    if group.masks_values or group.kind == "vector":
+        mask = "values"
+    fitted_options = {
+        "kind": group.kind,
+        "where": group.where,
+        "sort_by": group.sort_by,
+        "length": group.length,
+        "dtype": group.dtype,
+        "mask": mask,
+        "shape": group.shape,
     }
-    found: dict[str, RequestedFeature] = {}
-    last = -1
+    for key, fitted in fitted_options.items():
+        stated = getattr(requested, key)
+        if stated and stated != fitted:
+            raise Error(f"{group.key}: the specs were fitted with {key} = {fitted!r}")
+
+
+def _items_by_feature(
+    items: list[RequestedFeature], group: Group, checker: Checker
+) -> dict[str, RequestedFeature]:
+    """For each feature of the specs, the recipe's item for it. A name beats a pattern."""
+    names = [feature.name for feature in group.features]
+    known = {*names, *(without_component(name) for name in names), *checker.inputs.names}
+    item_of_feature: dict[str, RequestedFeature] = {}
+    last_position = -1
     for item in items:
         if is_pattern(item, known):
-            found = dict.fromkeys(matching(item.text, names), item) | found
+            for name in matching_features(item.text, names):
+                item_of_feature.setdefault(name, item)
             continue
-        own = [name for name in names if item.text in (name, name.partition("[:, ")[0])]
-        if not own:
-            raise Error(
-                f"{item.key}: the specs have no {item.text!r} in {group}.{suggestion(item.text, names)}"
-            )
-        if item.key.startswith("inputs") and names.index(own[0]) < last:
-            raise Error(
-                f"{item.key}: the specs have the features of {group} in another order"
-            )
-        last = names.index(own[0])
-        found |= dict.fromkeys(own, item)
-    if items and (extra := next((name for name in names if name not in found), None)):
+        meant = [name for name in names if item.text in (name, without_component(name))]
+        if not meant:
+            hint = suggestion(item.text, names)
+            raise Error(f"{item.key}: the specs have no {item.text!r} in {group.name}.{hint}")
+        position = names.index(meant[0])
+        if item.key.startswith("inputs") and position < last_position:
+            raise Error(f"{item.key}: the specs have the features of {group.name} in another order")
+        last_position = position
+        for name in meant:
+            item_of_feature[name] = item
+
+    unasked = [name for name in names if name not in item_of_feature]
+    if items and unasked:
         raise Error(
-            f"specs: they have {extra!r} in {group}, which the recipe does not ask for"
+            f"specs: they have {unasked[0]!r} in {group.name}, which the recipe does not ask for"
         )
-    return found
+    return item_of_feature
 
 
-def _with_settings(feature: Feature, settings: Settings, key: str) -> Feature:
+def _check_nothing_is_excluded(
+    recipe: Recipe, items: list[RequestedFeature], feature_names: list[str]
+) -> None:
+    """`exclude` does not reach a feature that a group names."""
+    named = set()
+    if recipe.groups:
+        named = {item.text for item in items}
+    for item in recipe.exclude:
+        for name in matching_features(item.text, feature_names):
+            if name not in named:
+                raise Error(f"{item.key}: the specs have {name!r}, so it cannot be left out")
+
+
+def _with_recipe_settings(
+    group: Group, item_of_feature: dict[str, RequestedFeature], recipe: Recipe, checker: Checker
+) -> Group:
+    top_level = RequestedFeature("specs", "", recipe.settings)
+    features = []
+    for feature in group.features:
+        item = item_of_feature.get(feature.name, top_level)
+        checker.keys[feature.expression] = item.key
+        features.append(_with_settings(feature, item, group))
+    for text in group.expressions:
+        checker.keys.setdefault(text, "specs")
+    group = replace(group, features=tuple(features))
+
+    for fitted, found in zip(features, checked_group(group, checker).features, strict=True):
+        both_or_neither_text = (fitted.vocabulary is None) == (found.vocabulary is None)
+        if fitted.jagged != found.jagged or not both_or_neither_text:
+            raise _of_another_kind(fitted, checker)
+    return group
+
+
+def _of_another_kind(feature: Feature, checker: Checker) -> Error:
+    place = checker.inputs.first.place
+    message = f"{feature.name} is of another kind in {place} than in the specs"
+    return checker.fail(feature.expression, message)
+
+
+def _with_settings(feature: Feature, item: RequestedFeature, group: Group) -> Feature:
     """`pad`, `fill`, `clip` and `missing` may change. The scaling is what is frozen."""
-    shadowed = set(feature.own) - set(settings.get("own", ())) | (
-        {"clip"} if feature.vocabulary is not None else set()
-    )
-    settings = {name: value for name, value in settings.items() if name not in shadowed}
-    stated = tuple(settings.get(name) for name in ("scale", "center", "factor"))
-    frozen = (feature.scale, feature.center, feature.factor)
-    differs = (
-        stated != frozen
-        if stated[0] == "manual"
-        else stated[0] not in (None, feature.scale)
-    )
-    if differs and feature.vocabulary is None:
-        raise Error(
-            f"{key}: the specs scale {feature.name} differently ({feature.scale})"
-        )
-    return replace(
-        feature,
-        **{
-            name: settings[name]
-            for name in ("pad", "fill", "clip", "missing")
-            if name in settings
-        },
-    )
+    settings = dict(item.settings)
+    for name in feature.own:
+        if name not in item.settings.get("own", ()):
+            settings.pop(name, None)  # it comes from the top, and the feature has its own
+    if feature.vocabulary is not None or not group.is_float:
+        settings.pop("scale", None)
+        settings.pop("clip", None)
+
+    scales_differently = settings.get("scale", feature.scale) != feature.scale
+    if settings.get("scale") == "manual":
+        stated = (settings["center"], settings["factor"])
+        scales_differently |= stated != (feature.center, feature.factor)
+    if scales_differently:
+        raise Error(f"{item.key}: the specs scale {feature.name} differently ({feature.scale})")
+    changes = {name: settings[name] for name in _CHANGEABLE_SETTINGS if name in settings}
+    return replace(feature, **changes)
+
+
+def frozen_targets(
+    recipe: Recipe, specs: SpecsData, groups: Sequence[Group], checker: Checker
+) -> tuple[Target, ...]:
+    """The specs' targets, then those that the recipe adds."""
+    stated = {target.name: target for target in recipe.targets}
+    targets = []
+    for target in specs.targets:
+        if target.name in stated:
+            target = _as_restated(target, stated.pop(target.name))
+        for feature in target.features:
+            checker.keys.setdefault(feature.expression, f"specs: {target.key}")
+        for feature, column in zip(target.features, checked_columns(target, checker), strict=True):
+            if not target.of and feature.jagged != bool(column.depth):
+                raise _of_another_kind(feature, checker)
+        targets.append(target)
+    for requested in stated.values():
+        targets.append(_added_target(requested, groups, checker))
+    return tuple(targets)
+
+
+def _as_restated(target: Target, requested: RequestedTarget) -> Target:
+    """A target of the specs that the recipe states again. `pad` and `missing` may change."""
+    names = [_without_spaces(feature.name) for feature in target.features]
+    stated_names = [_without_spaces(item.text) for item in requested.features]
+    if stated_names != names or requested.single != target.single:
+        fitted = ", ".join(feature.name for feature in target.features)
+        raise Error(f"{target.key}: the specs have it as {fitted}, in shape {list(target.shape)}")
+    for key in ("of", "length", "dtype", "classes"):
+        stated = getattr(requested, key)
+        if stated and stated != getattr(target, key):
+            raise Error(
+                f"{target.key}: the specs were fitted with {key} = {getattr(target, key)!r}"
+            )
+    features = []
+    for feature, item in zip(target.features, requested.features, strict=True):
+        features.append(_with_settings(feature, item, target))
+    return replace(target, features=tuple(features))
+
+
+def _added_target(requested: RequestedTarget, groups: Sequence[Group], checker: Checker) -> Target:
+    """Nothing is fitted under frozen specs, so its length has to be known."""
+    target = stated_target(requested, groups, checker)
+    length = target.length
+    for group in groups:
+        if group.name == target.of:
+            length = group.shape[0]
+    if isinstance(length, int):
+        return target.with_length(length)
+    if requested.length:
+        raise Error(f"{target.key}.length: with frozen specs it must be a number")
+    return target.with_length(1)

@@ -1,191 +1,276 @@
-"""The plan: everything that a task needs to know of the recipe."""
+"""The plan: a recipe checked against the inputs, which is all that a task needs to know of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-
-import numpy as np
+from dataclasses import dataclass
 
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.expressions.syntax import branches_in, dependencies, names_in
-from hep_datasets.planning import labels
-from hep_datasets.planning.checker import Checker
-from hep_datasets.planning.frozen import expressions_of, frozen_groups, merged_definitions
-from hep_datasets.planning.groups import Expander
-from hep_datasets.planning.labels import Exact, Label, Weight
-from hep_datasets.planning.schemas import Schemas
-from hep_datasets.readers.table import Description
-from hep_datasets.recipe.files import InputFile
-from hep_datasets.recipe.model import Recipe, Splits
+from hep_datasets.planning.checker import Checker, IfAbsent
+from hep_datasets.planning.expanding import Expander
+from hep_datasets.planning.fields import group_field, is_filled_somewhere, scalar_fields
+from hep_datasets.planning.footprint import Footprint, derived_columns
+from hep_datasets.planning.frozen import frozen_groups, frozen_targets, merged_definitions
+from hep_datasets.planning.groups import default_group, stated_group
+from hep_datasets.planning.input_branches import DescribedFile, InputBranches
+from hep_datasets.planning.labels import ClassNames, Label, planned_label
+from hep_datasets.planning.scalars import Scalar, planned_identifiers, planned_observers
+from hep_datasets.planning.targets import stated_target, target_expression
+from hep_datasets.planning.weights import SampleWeight, planned_weights
+from hep_datasets.recipe.model import TRAIN, Recipe, Splits
 from hep_datasets.schema.branches import Schema
-from hep_datasets.schema.specs import Feature, Group, SpecsData
-
-TRAIN = "train"
+from hep_datasets.schema.example import ExampleSchema
+from hep_datasets.schema.groups import Group, Target, same_number
+from hep_datasets.schema.specs import SpecsData, check_shape, check_values
 
 
 @dataclass(frozen=True)
 class Plan:
     source: str
+    """What errors call the recipe."""
     specs: SpecsData
-    """Complete if `frozen`, and otherwise still without statistics."""
+    """Complete if `frozen`, and otherwise still without statistics and measured lengths."""
     frozen: bool
+    schema: ExampleSchema
     branches: Schema
+    """Those that have to be read, each in the type that holds its values from every file."""
     define: dict[str, str]
     keys: dict[str, str]
-    narrow: tuple[bool, ...]
-    """For each feature, whether a float32 holds its values exactly."""
+    """Where in the recipe each expression stands."""
+    footprint: Footprint
     label: Label | None
-    weights: tuple[Weight, ...] | None
+    weights: tuple[SampleWeight, ...]
+    """One for each sample, or none."""
     balance: bool
-    identifiers: tuple[Exact, ...]
-    observers: tuple[Exact, ...]
+    identifiers: tuple[Scalar, ...]
+    observers: tuple[Scalar, ...]
     splits: Splits
     seed: int
     ragged: bool
-    notes: tuple[str, ...] = ()
-
-    @property
-    def features(self) -> list[tuple[Group, Feature]]:
-        return [(group, feature) for group in self.specs.groups for feature in group.features]
+    notes: tuple[str, ...]
+    """Warnings for the user."""
 
     @property
     def steps(self) -> list[str]:
         """The rows of the cutflow."""
-        finite = ["finite values"] * (self.specs.non_finite == "drop")
-        return [
-            "all events",
-            *self.specs.select,
-            *finite,
-            *["in a split"] * bool(self.splits.expressions),
-        ]
+        steps = ["all events", *self.specs.select]
+        if self.specs.non_finite == "drop":
+            steps.append("finite values")
+        if self.splits.expressions:
+            steps.append("in a split")
+        return steps
+
+    @property
+    def least_example_bytes(self) -> int:
+        """Roughly what an example takes between the passes, beside the items of its lists."""
+        return 4 * len(self.schema.raw_columns) + 40
+
+    @property
+    def fitted_splits(self) -> tuple[str, ...]:
+        """Those whose examples decide the scaling, the lengths and the vocabularies."""
+        if self.frozen:
+            return ()
+        return (TRAIN,)
 
 
-def make_plan(
-    recipe: Recipe, described: Sequence[tuple[InputFile, Description]], frozen: SpecsData | None
-) -> Plan:
-    """`described` are the files that have events to read."""
+def make_plan(recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData | None) -> Plan:
+    """Checks every expression before any event is read.
+
+    Args:
+        recipe: The recipe.
+        files: The inputs that have events to read.
+        frozen: Specs to use in place of fitting, if any.
+    """
     with located(recipe.source):
         if TRAIN not in recipe.splits.names and not frozen:
             raise Error(
-                "splits: one must be called train, because the scaling is fitted on it; or give specs"
+                "splits: one must be called train, because the scaling is fitted on it; "
+                "or give specs"
             )
-        schemas = Schemas(recipe, described, frozen.branches if frozen else {})
-        checker = Checker(
-            schemas, merged_definitions(recipe, frozen) if frozen else recipe.define, recipe.keys
-        )
-        for text in (*recipe.select, *recipe.splits.expressions):
-            checker.scope(text).passes(text)
-        label = labels.label_of(recipe, checker, frozen.classes if frozen else None)
-        weights = labels.weights_of(recipe, checker)
-        marked = [name for _, description in described for name in description.identifiers]
-        identifiers = labels.identifiers_of(recipe, checker, marked)
-        expander = Expander(recipe, checker, labelled=bool(label))
-        observers = labels.observers_of(recipe, checker, expander)
-
-        texts = [item.expression for item in identifiers]
-        texts += filter(None, (label.expression, *label.one_hot) if label else ())
-        texts += filter(
-            None,
-            (text for weight in weights or () for text in (weight.expression, weight.generator)),
-        )
-        reserved = {
-            *branches_in(texts, checker.define),
-            *(marked if recipe.identifiers is None else ()),
-        }
-        if frozen:
-            groups = frozen_groups(recipe, frozen, checker, reserved)
-        else:
-            groups = tuple(map(expander.group, recipe.groups)) or (
-                expander.default_group(recipe, reserved),
-            )
-        specs = _specs(
-            recipe, groups, checker, label.classes if label else frozen.classes if frozen else None
-        )
-        _refuse_oversized(specs)
-        if recipe.storage == "ragged":
-            _refuse_masked_fills(groups, checker)
-        plan = Plan(
-            source=recipe.source,
-            specs=specs,
-            frozen=bool(frozen),
-            branches=dict(checker.branches),
-            define=checker.define,
-            keys=checker.keys,
-            narrow=tuple(
-                _is_narrow(feature, checker) for group in groups for feature in group.features
-            ),
-            label=label,
-            weights=weights,
-            balance=recipe.balance and bool(label),
-            identifiers=identifiers,
-            observers=observers,
-            splits=recipe.splits,
-            seed=recipe.seed,
-            ragged=recipe.storage == "ragged",
-            notes=checker.notes(),
-        )
-        # Unused definitions are checked too, but what they read is not read. Checking one checks those it rests on.
-        inner = {name for text in recipe.define.values() for name in names_in(text)}
-        for name, text in recipe.define.items():
-            if not frozen and name not in inner:
-                checker.scope(text, may_lack=True).value(text)
+        checker = _new_checker(recipe, files, frozen)
+        plan = _checked_plan(recipe, _index_branches(files), frozen, checker)
+        if not frozen:
+            _check_unused_definitions(recipe, checker)
         return plan
 
 
-def _specs(
-    recipe: Recipe, groups: tuple[Group, ...], checker: Checker, classes: tuple[str, ...] | None
-) -> SpecsData:
-    names = dependencies(
-        [*(text for group in groups for text in expressions_of(group)), *recipe.select],
-        checker.define,
+def _new_checker(
+    recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData | None
+) -> Checker:
+    if not frozen:
+        return Checker(InputBranches(recipe, files, {}), recipe.define, recipe.keys)
+    inputs = InputBranches(recipe, files, frozen.branches)
+    return Checker(inputs, merged_definitions(recipe, frozen), recipe.keys)
+
+
+def _index_branches(files: Sequence[DescribedFile]) -> list[str]:
+    """Those that the files themselves mark as their index."""
+    names = []
+    for _, description in files:
+        names += description.identifiers
+    return list(dict.fromkeys(names))
+
+
+def _checked_plan(
+    recipe: Recipe, index_branches: list[str], frozen: SpecsData | None, checker: Checker
+) -> Plan:
+    cuts = [*recipe.select, *recipe.splits.expressions]
+    for text in cuts:
+        checker.scope(text).passes(text)
+    classes = None
+    if frozen:
+        classes = frozen.classes
+    label = planned_label(recipe, checker, classes)
+    weights = planned_weights(recipe, checker)
+    identifiers = planned_identifiers(recipe, checker, index_branches)
+    expander = Expander(recipe, checker)
+    observers = planned_observers(recipe, checker, expander)
+
+    # What identifies, labels or weights an event is kept out of the default features.
+    answers = [identifier.expression for identifier in identifiers]
+    for weight in weights:
+        answers += weight.expressions
+    if label:
+        answers += label.expressions
+        classes = label.classes
+    reserved = _branches_behind(answers, recipe, checker)
+    if recipe.identifiers is None:
+        reserved.update(index_branches)
+
+    if frozen:
+        groups = frozen_groups(recipe, frozen, checker, reserved)
+        targets = frozen_targets(recipe, frozen, groups, checker)
+    else:
+        groups = _new_groups(recipe, checker, expander, reserved, labelled=bool(label))
+        targets = tuple(stated_target(target, groups, checker) for target in recipe.targets)
+    specs = _specs(recipe, groups, targets, classes, checker)
+    _check_what_is_known(specs, frozen=bool(frozen))
+    if recipe.storage == "ragged":
+        _check_ragged_storage(groups, checker)
+
+    balance = recipe.balance and bool(label)
+    fields = scalar_fields(
+        [*identifiers, *observers], label, weighted=bool(weights), balanced=balance
     )
+    for group in specs.groups_and_targets:
+        fields.append(group_field(group, checker, frozen=bool(frozen)))
+    per_event = [*cuts, *answers, *(observer.expression for observer in observers)]
+    footprint = derived_columns(
+        specs.groups_and_targets, list(dict.fromkeys(per_event)), checker.define, checker.branches
+    )
+    return Plan(
+        source=recipe.source,
+        specs=specs,
+        frozen=bool(frozen),
+        schema=ExampleSchema(tuple(fields)),
+        branches=dict(checker.branches),
+        define=checker.define,
+        keys=checker.keys,
+        footprint=footprint,
+        label=label,
+        weights=weights,
+        balance=balance,
+        identifiers=identifiers,
+        observers=observers,
+        splits=recipe.splits,
+        seed=recipe.seed,
+        ragged=recipe.storage == "ragged",
+        notes=checker.notes(),
+    )
+
+
+def _branches_behind(texts: list[str], recipe: Recipe, checker: Checker) -> set[str]:
+    """The branches that these expressions and the recipe's targets read."""
+    names = set(branches_in(texts, checker.define))
+    for target in recipe.targets:
+        for item in target.features:
+            with located(item.key):
+                names.update(branches_in([target_expression(item, checker)], checker.define))
+    return names
+
+
+def _new_groups(
+    recipe: Recipe, checker: Checker, expander: Expander, reserved: set[str], *, labelled: bool
+) -> tuple[Group, ...]:
+    supervised = labelled or bool(recipe.targets)
+    if not recipe.groups:
+        return (default_group(recipe, checker, expander, reserved, supervised=supervised),)
+    return tuple(
+        stated_group(group, checker, expander, supervised=supervised) for group in recipe.groups
+    )
+
+
+def _specs(
+    recipe: Recipe,
+    groups: tuple[Group, ...],
+    targets: tuple[Target, ...],
+    classes: ClassNames | None,
+    checker: Checker,
+) -> SpecsData:
+    """With only those definitions, branches and renames that the tensors and the cuts rest on."""
+    texts = list(recipe.select)
+    for group in (*groups, *targets):
+        texts += group.expressions
+    names = sorted(dependencies(texts, checker.define))
+    common_renames = {}
+    for old, new in recipe.samples[0].rename.items():
+        if new in names and all(sample.rename.get(old) == new for sample in recipe.samples):
+            common_renames[old] = new
     return SpecsData(
         groups=groups,
-        define={name: checker.define[name] for name in sorted(names) if name in checker.define},
+        define={name: checker.define[name] for name in names if name in checker.define},
         select=recipe.select,
         non_finite=recipe.non_finite,
         classes=classes,
-        branches={
-            name: checker.branches[name] for name in sorted(names) if name in checker.branches
-        },
-        rename={
-            old: new
-            for old, new in recipe.samples[0].rename.items()
-            if new in names and all(sample.rename.get(old) == new for sample in recipe.samples)
-        },
+        branches={name: checker.branches[name] for name in names if name in checker.branches},
+        rename=common_renames,
+        targets=targets,
     )
 
 
-def _refuse_oversized(specs: SpecsData) -> None:
-    """Lengths that the recipe fixes can be held against the limit before anything is read."""
-
-    def sized(group: Group) -> Group:
-        length = group.length if isinstance(group.length, int) else 1
-        return replace(
-            group,
-            features=tuple(replace(f, places=length if f.jagged else 1) for f in group.features),
-        )
-
-    replace(specs, groups=tuple(map(sized, specs.groups))).check()
-
-
-def _refuse_masked_fills(groups: tuple[Group, ...], checker: Checker) -> None:
-    for feature in (f for group in groups if group.kind == "vector" for f in group.features):
-        if str(feature.fill) not in ("None", str(feature.pad)):
-            names = [
-                name
-                for name in branches_in([feature.expression], checker.define)
-                if name in checker.branches
-            ]
-            if any(
-                checker.schemas.lacking(name) and checker.branches[name].dtype != "bool"
-                for name in names
-            ):
-                message = "storage: ragged keeps no masked value, so in a vector the fill for an absent branch must equal pad"
-                raise checker.fail(feature.expression, message)
+def _check_what_is_known(specs: SpecsData, *, frozen: bool) -> None:
+    """Padding, and lengths that the recipe fixes, can be checked before anything is read."""
+    if frozen:
+        specs.check()
+        return
+    smallest = []
+    for group in specs.groups_and_targets:
+        if isinstance(group.length, int):
+            smallest.append(group.with_length(group.length))
+        else:
+            smallest.append(group.with_length(1))
+    SpecsData(tuple(smallest)).check_size()
+    for group in smallest:
+        with located(group.key):
+            check_values(group)
+            if isinstance(group.length, int) or not group.has_lists:
+                check_shape(group)
 
 
-def _is_narrow(feature: Feature, checker: Checker) -> bool:
-    text = feature.expression
-    return bool(
-        np.can_cast(checker.scope(text, may_lack=True).value(text).values.dtype, np.float32)
-    )
+def _check_ragged_storage(groups: tuple[Group, ...], checker: Checker) -> None:
+    """Ragged storage leaves out masked places, so it cannot keep a fill that is in one."""
+    for group in groups:
+        if group.kind == "objects":
+            if group.as_field().hides_values:
+                note = (
+                    "these groups are stored padded, since their mask hides a fill that is not pad"
+                )
+                checker.note(note, group.name)
+            continue
+        for feature in group.features:
+            fill_is_pad = same_number(feature.fill_or_pad, feature.pad)
+            if not fill_is_pad and is_filled_somewhere(feature, checker):
+                raise checker.fail(
+                    feature.expression,
+                    "storage: ragged keeps no masked value, so in a vector the fill for an absent "
+                    "branch must equal pad",
+                )
+
+
+def _check_unused_definitions(recipe: Recipe, checker: Checker) -> None:
+    """They must make sense too, although the plan is made and reads nothing for them."""
+    mentioned: set[str] = set()
+    for text in recipe.define.values():
+        mentioned.update(names_in(text))
+    for name, text in recipe.define.items():
+        if name not in mentioned:  # checking a definition checks those that it rests on
+            checker.value(text, IfAbsent.FILL)

@@ -9,8 +9,8 @@ import numpy as np
 
 from hep_datasets.basics.arrays import Array, Batch
 from hep_datasets.datasets.catalog import Build
-from hep_datasets.datasets.record import Losses
 from hep_datasets.report.sample import Classes, Values, columns_of, features_in, most_events
+from hep_datasets.schema.losses import Losses
 from hep_datasets.specs import Specs
 
 _STEPS = 16

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hep_datasets.datasets.record import Losses
-from hep_datasets.planning.plan import TRAIN
+from hep_datasets.recipe.model import TRAIN
 from hep_datasets.report import measures
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.sample import Values
+from hep_datasets.schema.losses import Losses
 
 _SEPARATED = 0.97
 _NOTICEABLE_DISTANCE, _FALSE_ALARMS = 0.03, 1e-3

@@ -11,7 +11,7 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.histograms import BINS
 from hep_datasets.schema.collections import by_collection
-from hep_datasets.schema.specs import Group
+from hep_datasets.schema.groups import Group
 
 
 @dataclass(frozen=True)

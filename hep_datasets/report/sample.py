@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hep_datasets.basics.arrays import Array, Batch, joined, rows_in
-from hep_datasets.schema.specs import Feature, Group
+from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
 _MOST_VALUES, _MOST_EVENTS = 50_000_000, 500_000

@@ -1,84 +1,20 @@
-"""Specs: all that is needed to turn events into the same tensors again."""
+"""Specs: all that is needed to turn events into the same tensors again, as plain data."""
 
 import math
-import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
-
-import numpy as np
 
 from hep_datasets.basics import limits
-from hep_datasets.basics.arrays import Array, Column
-from hep_datasets.basics.errors import Error, suggestion
+from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.schema.branches import Branch
+from hep_datasets.schema.groups import GROUP_DTYPES, Feature, Group, Target, fits_in
 
-
-@dataclass(frozen=True)
-class Feature:
-    """A stored value is `clip((x - center) * factor)`. The statistics are of the kept values in `train`."""
-
-    name: str
-    expression: str
-    jagged: bool = False
-    places: int = 0
-    scale: Literal["minmax", "standard", "robust", "none", "manual"] = "minmax"
-    center: float = 0.0
-    factor: float = 1.0
-    clip: tuple[float, float] | None = None
-    pad: float = 0.0
-    fill: float | None = None
-    missing: tuple[float, ...] = ()
-    count: int = 0
-    min: float | None = None
-    max: float | None = None
-    vocabulary: tuple[str, ...] | None = None
-    """For text: the stored value is the position in this list."""
-    own: tuple[str, ...] = ()
-    """The settings stated on it or its group, which those at the top of a later recipe do not replace."""
-
-
-@dataclass(frozen=True)
-class Group:
-    name: str
-    kind: Literal["vector", "objects"]
-    features: tuple[Feature, ...]
-    where: tuple[str, ...] = ()
-    sort_by: str | None = None
-    length: int | str = "max"
-
-    @cached_property
-    def shape(self) -> tuple[int, ...]:
-        if self.kind == "objects":
-            return self.features[0].places, len(self.features)
-        return (sum(feature.places for feature in self.features),)
-
-    def stored(self, *, ragged: bool = False) -> tuple[Column, Column]:
-        """The values and their mask."""
-        name, mask = (
-            f"inputs/{self.name}",
-            Column(f"inputs/{self.name}_mask", "bool", self.shape[:1]),
-        )
-        if not ragged:
-            return Column(name, "float32", self.shape), mask
-        pad = tuple(map(str, self.along_last_axis("pad").tolist()))
-        return Column(
-            name, "float32", self.shape, mask.name, pad if len(set(pad)) > 1 else pad[:1]
-        ), mask
-
-    def along_last_axis(self, attribute: str) -> Array:
-        values = np.array([getattr(feature, attribute) for feature in self.features], np.float64)
-        return (
-            values
-            if self.kind == "objects"
-            else np.repeat(values, [feature.places for feature in self.features])
-        )
+_TARGET_DTYPES = (*GROUP_DTYPES, "bool", "int8", "int16", "uint8", "uint16", "uint32", "uint64")
+_LARGEST_EXACT_FLOAT16 = 2048
 
 
 @dataclass(frozen=True, repr=False)
 class SpecsData:
-    """The inputs of a dataset: their definitions, shapes and scaling."""
+    """The inputs and targets of a dataset: their definitions, shapes and scaling."""
 
     groups: tuple[Group, ...]
     define: dict[str, str] = field(default_factory=dict)
@@ -87,85 +23,113 @@ class SpecsData:
     classes: tuple[str, ...] | None = None
     """The name of each label value."""
     branches: dict[str, Branch] = field(default_factory=dict)
-    """The branches that the groups and cuts read."""
+    """The branches that the groups, targets and cuts read."""
     rename: dict[str, str] = field(default_factory=dict)
     """For those that every sample took from a branch of another name: that name, and theirs."""
+    targets: tuple[Target, ...] = ()
 
     def __repr__(self) -> str:
-        return f"Specs({', '.join(f'{group.name}: {list(group.shape)}' for group in self.groups)})"
+        shapes = [f"{group.name}: {list(group.shape)}" for group in self.groups]
+        shapes += [f"{target.path}: {list(target.shape)}" for target in self.targets]
+        return f"Specs({', '.join(shapes)})"
 
-    def check(self) -> None:
-        """Refuses shapes that the kernels, which trust them, must not get."""
-        if not self.groups or len({group.name for group in self.groups}) < len(self.groups):
-            raise Error("the groups must have distinct names, and there must be one")
-        for group in self.groups:
-            places = {feature.places for feature in group.features}
-            flat = {feature.places for feature in group.features if not feature.jagged}
-            if (
-                not places
-                or min(places) < 0
-                or flat - {1}
-                or (group.kind == "objects" and (flat or len(places) > 1))
-            ):
-                raise Error(f"inputs.{group.name}: its features' places do not fit together")
-            if not all(group.shape):
-                raise Error(f"inputs.{group.name}: all its lists are empty in every train event")
-            if not all(
-                math.isfinite(item.center) and 0 < abs(item.factor) < math.inf
-                for item in group.features
-            ):
-                raise Error(
-                    f"inputs.{group.name}: a feature's range is too large or too small to scale"
-                )
-        widest = max(self.groups, key=lambda group: math.prod(group.shape))
-        if (values := sum(math.prod(group.shape) for group in self.groups)) > limits.EXAMPLE_VALUES:
-            raise Error(
-                f"inputs.{widest.name}: an example would hold {values:,} values, and the limit is "
-                f"{limits.EXAMPLE_VALUES:,}; give the group a smaller length"
-            )
+    @property
+    def groups_and_targets(self) -> tuple[Group, ...]:
+        return (*self.groups, *self.targets)
 
     def group(self, name: str | None = None) -> Group:
+        """The input group of that name. The name may be left out if there is only one."""
         by_name = {group.name: group for group in self.groups}
         if name is None and len(by_name) == 1:
             return self.groups[0]
         if name is None:
             raise Error(f"name one of the groups: {', '.join(by_name)}")
         if name not in by_name:
-            raise Error(
-                f"no group {name!r}; there are {', '.join(by_name)}.{suggestion(str(name), by_name)}"
-            )
+            hint = suggestion(str(name), by_name)
+            raise Error(f"no group {name!r}; there are {', '.join(by_name)}.{hint}")
         return by_name[name]
 
-    def columns(self, group: str | None = None) -> list[str]:
-        """The names along a group's last axis. In a vector, the places of a list read `Jet_pt[0]`."""
-        chosen = self.group(group)
-        if chosen.kind == "objects":
-            return [feature.name for feature in chosen.features]
-        return [
-            _place_name(feature, place)
-            for feature in chosen.features
-            for place in range(feature.places)
-        ]
+    def check(self) -> None:
+        """Refuses specs that do not fit together. The kernels trust the shapes."""
+        paths = {group.path for group in self.groups_and_targets}
+        if not self.groups or len(paths) < len(self.groups_and_targets):
+            raise Error("the groups must have distinct names, and there must be one")
+        for group in self.groups_and_targets:
+            with located(group.key):
+                _check_places(group)
+                check_values(group)
+        for target in self.targets:
+            with located(target.key):
+                self._check_target(target)
+        self.check_size()
 
-    def inverse(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
-        """One example's or a batch's `inputs` in physical units, as float64 with NaN in masked places."""
-        restored = {name: np.asarray(values) for name, values in inputs.items()}
-        for name in [name for name in restored if not name.endswith("_mask")]:
-            group, values = self.group(name), restored[name]
-            if values.shape[-len(group.shape) :] != group.shape:
-                raise Error(
-                    f"{name} has shape {list(values.shape)}, which does not end in {list(group.shape)}"
-                )
-            values = values / group.along_last_axis("factor") + group.along_last_axis("center")
-            if (mask := restored.get(f"{name}_mask")) is not None:
-                values[~mask.astype(bool)] = np.nan
-            restored[name] = values
-        return restored
+    def check_size(self) -> None:
+        values = sum(group.width for group in self.groups_and_targets)
+        if values > limits.EXAMPLE_VALUES:
+            widest = max(self.groups_and_targets, key=lambda group: group.width)
+            raise Error(
+                f"{widest.key}: an example would hold {values:,} values, and the limit is "
+                f"{limits.EXAMPLE_VALUES:,}; give the group a smaller length"
+            )
+
+    def _check_target(self, target: Target) -> None:
+        if (target.kind == "objects") != bool(target.of):
+            raise Error("a target has one value per object if, and only if, it is of a group")
+        if target.of:
+            group = self.group(target.of)
+            if group.kind != "objects" or group.shape[0] != target.shape[0]:
+                raise Error(f"it does not have the places of {group.key}")
 
 
-def _place_name(feature: Feature, place: int) -> str:
-    if not feature.jagged:
-        return feature.name
-    if component := re.fullmatch(r"(.*)\[:, (\d+)\]", feature.name):
-        return f"{component[1]}[{place}][{component[2]}]"
-    return f"{feature.name}[{place}]"
+def _check_places(group: Group) -> None:
+    places = {feature.places for feature in group.features}
+    flat_places = {feature.places for feature in group.features if not feature.jagged}
+    fit_together = bool(places) and min(places) >= 0 and flat_places <= {1}
+    if group.kind == "objects" and (flat_places or len(places) > 1):
+        fit_together = False
+    if not fit_together:
+        raise Error("its features' places do not fit together")
+    if not group.width:
+        raise Error("all its lists are empty in every train event")
+    check_shape(group)
+
+
+def check_shape(group: Group) -> None:
+    size = math.prod(group.shape)
+    if size == group.width and all(axis > 0 for axis in group.shape):
+        return
+    advice = ""
+    if isinstance(group.length, str) and group.has_lists:
+        advice = "; its lists take the length measured on train, unless you state one"
+    raise Error(
+        f"the shape {list(group.shape)} holds {size:,} values, "
+        f"but the features fill {group.width:,} places{advice}"
+    )
+
+
+def check_values(group: Group) -> None:
+    """Refuses scaling, padding and text that the group's dtype cannot store."""
+    allowed: tuple[str, ...] = GROUP_DTYPES
+    if isinstance(group, Target):
+        allowed = _TARGET_DTYPES
+    if group.dtype not in allowed:
+        raise Error(f"{group.dtype!r} is not one of the dtypes {', '.join(allowed)}")
+    for feature in group.features:
+        if not math.isfinite(feature.center) or not 0 < abs(feature.factor) < math.inf:
+            raise Error("a feature's range is too large or too small to scale")
+        _check_padding(feature, group.dtype)
+        words = len(feature.vocabulary or ())
+        if group.dtype == "float16" and words > _LARGEST_EXACT_FLOAT16:
+            raise Error(
+                f"{feature.name} has {words:,} different texts, too many to number in a float16; "
+                "put it in a group with dtype: int32"
+            )
+
+
+def _check_padding(feature: Feature, dtype: str) -> None:
+    for setting, value in (("pad", feature.pad), ("fill", feature.fill_or_pad)):
+        if not fits_in(value, dtype):
+            raise Error(
+                f"the {setting} of {feature.name} is {value}, which does not fit in {dtype}; "
+                f"give this one a {setting} of its own"
+            )

@@ -1,1 +1,1 @@
-"""The two passes, as functions of chunks in memory. `building` runs them over files."""
+"""The two passes, as functions of events in memory. `building` runs them over files."""

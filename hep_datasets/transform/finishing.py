@@ -1,35 +1,47 @@
-"""Pass 2 on a batch: packed events to whole examples."""
+"""Pass 2 on a batch: from raw columns to whole examples."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hep_datasets.basics.arrays import Array, Batch, Column, Layout
+from hep_datasets.basics.arrays import Array, Batch, Layout, rows_within
 from hep_datasets.basics.errors import Error
-from hep_datasets.columns.jagged import word_code
+from hep_datasets.columns.jagged import Chunk, Jagged, word_code
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.branches import TEXT
+from hep_datasets.schema.example import (
+    LABEL,
+    ORIGIN_FILE,
+    TRAIN_WEIGHT,
+    WEIGHT,
+    ExampleSchema,
+    Field,
+    Role,
+)
 from hep_datasets.schema.specs import SpecsData
-from hep_datasets.transform.fitting import vocabulary
-from hep_datasets.transform.inputs import positions
-from hep_datasets.transform.packing import LABEL, ORIGIN_FILE, WEIGHT, Form, Packed
-from hep_datasets.transform.padding import Padder
-from hep_datasets.transform.statistics import Summary
+from hep_datasets.transform.classes import NOT_LISTED, positions_of_words
+from hep_datasets.transform.fitting import vocabulary, with_gaps_noted
+from hep_datasets.transform.padding import LossesByColumn, padded_group
+from hep_datasets.transform.summary import Summary
 from hep_datasets.transform.weighting import balance_factors
 
-TRAIN_WEIGHT = "train_weight"
+_BATCH_BYTES = (2_000_000, 32_000_000)
+_BATCH_BYTES_PER_COLUMN = 64_000
 
 
 @dataclass(frozen=True)
 class Finisher:
+    """All that pass 2 needs to know, once the fit is done."""
+
     specs: SpecsData
-    form: Form
-    vocabularies: dict[str, tuple[str, ...]]
-    """For the label and the observers that are text. They are stored as positions in these, and null as -1."""
+    schema: ExampleSchema
+    """With the fitted shapes and vocabularies."""
     file_factors: Array
+    """For each input file, the cross-section factor of its sample."""
     balance: dict[str, dict[int, float]]
+    """The factor of `train_weight`, by split and label."""
     ragged: bool
 
     @classmethod
@@ -39,55 +51,87 @@ class Finisher:
         specs: SpecsData,
         summary: Summary,
         files: Sequence[InputFile],
-        factors: Sequence[float],
+        sample_factors: Sequence[float],
     ) -> "Finisher":
-        vocabularies = {
-            item.name: vocabulary(summary, item.name)
-            for item in plan.observers
-            if item.dtype == TEXT
-        }
-        if plan.label and plan.label.dtype == TEXT:
-            vocabularies[LABEL] = specs.classes or ()
-        file_factors = np.array([factors[file.sample] for file in files])
-        balance = balance_factors(plan, summary, factors, label_names(plan, specs))
-        return cls(specs, Form.of(plan), vocabularies, file_factors, balance, plan.ragged)
+        return cls(
+            specs=with_gaps_noted(specs, plan, summary.columns_with_gaps(plan.splits.names)),
+            schema=_fitted_schema(plan.schema, specs, summary),
+            file_factors=np.array([sample_factors[file.sample] for file in files]),
+            balance=balance_factors(plan, summary, sample_factors, label_names(plan, specs)),
+            ragged=plan.ragged,
+        )
 
     @property
     def layout(self) -> Layout:
-        columns = [
-            column for group in self.specs.groups for column in group.stored(ragged=self.ragged)
-        ]
-        columns += [
-            Column(name, values.dtype.name)
-            for name, values in self._exact(np.empty(0, self.form.head), "").items()
-        ]
-        return tuple(sorted(columns))
+        return self.schema.layout(ragged=self.ragged)
 
-    def examples(self, events: Packed, split: str, padder: Padder) -> Batch:
-        return padder.inputs(events) | self._exact(events.heads(self.form), split)
+    @property
+    def batch_size(self) -> int:
+        """How many examples to finish at once.
 
-    def _exact(self, heads: Array, split: str) -> Batch:
-        batch = {name: np.ascontiguousarray(heads[name]) for name in heads.dtype.names or ()}
+        Each column costs some calls of Python a batch, and a small batch stays in the cache.
+        """
+        smallest, largest = _BATCH_BYTES
+        nbytes = len(self.schema.raw_columns) * _BATCH_BYTES_PER_COLUMN
+        return rows_within(self.layout, min(max(nbytes, smallest), largest))
+
+    def finish(self, examples: Chunk, split: str, losses: LossesByColumn) -> Batch:
+        """Every tensor of the examples, by name. What they leave out is added to `losses`."""
+        batch = self._weights(examples, split)
+        for group in self.specs.groups_and_targets:
+            batch |= padded_group(group, self.schema[group.path], examples, losses)
+        for field in self.schema.fields:
+            if field.mask_shape is None and field.role is not Role.WEIGHT:
+                batch[field.name] = _stored_scalars(field, examples[field.name])
+        return batch
+
+    def _weights(self, examples: Chunk, split: str) -> Batch:
         weights: Batch = {}
-        if WEIGHT in batch:
-            weights[WEIGHT] = batch[WEIGHT] * self.file_factors[batch[ORIGIN_FILE]]
-        if self.balance:
-            labels, inverse = np.unique(batch[LABEL], return_inverse=True)
+        if WEIGHT in self.schema:
+            factors = self.file_factors[examples[ORIGIN_FILE].values]
+            weights[WEIGHT] = examples[WEIGHT].values * factors
+        if TRAIN_WEIGHT in self.schema:
+            labels, positions = np.unique(examples[LABEL].values, return_inverse=True)
             factors = np.array([self.balance[split][int(label)] for label in labels], np.float64)
-            weights[TRAIN_WEIGHT] = weights.get(WEIGHT, 1) * factors[inverse]
+            weights[TRAIN_WEIGHT] = weights.get(WEIGHT, 1) * factors[positions]
         for name, values in weights.items():
             if (np.abs(values) > np.finfo(np.float32).max).any():
                 raise Error(f"{name}: a value is too large for a float32")
-            batch[name] = values.astype(np.float32)
-        for name, words in self.vocabularies.items():
-            batch[name] = np.nan_to_num(positions(batch[name], words), nan=-1).astype(np.int64)
-        return batch
+            weights[name] = values.astype(np.float32)
+        return weights
+
+
+def _stored_scalars(field: Field, column: Jagged) -> Array:
+    """These fields have no mask, so a null is stored as -1 for text and as NaN for a float."""
+    if field.words is not None:
+        values = positions_of_words(column.values, field.words)
+        null: float = NOT_LISTED
+    else:
+        values = column.values.copy()
+        null = np.nan
+    if column.missing is not None and column.missing.any():
+        values[column.missing] = null
+    return values
+
+
+def _fitted_schema(planned: ExampleSchema, specs: SpecsData, summary: Summary) -> ExampleSchema:
+    groups = {group.path: group for group in specs.groups_and_targets}
+    fields = []
+    for field in planned.fields:
+        if field.name in groups:
+            fitted = groups[field.name].as_field()
+            field = replace(fitted, sources=field.sources, hides_values=field.hides_values)
+        elif field.words is not None and field.name == LABEL:
+            field = replace(field, words=specs.classes or ())
+        elif field.words is not None:
+            field = replace(field, words=vocabulary(summary, field.name))
+        fields.append(field)
+    return ExampleSchema(tuple(fields))
 
 
 def label_names(plan: Plan, specs: SpecsData) -> dict[int, str]:
-    """The class of each label as pass 1 counts it."""
-    is_text = plan.label and plan.label.dtype == TEXT
-    return {
-        int(word_code(name)) if is_text else index: name
-        for index, name in enumerate(specs.classes or ())
-    }
+    """The class of each label as pass 1 counts it: by its position, or for text by its code."""
+    classes = specs.classes or ()
+    if plan.label and plan.label.dtype == TEXT:
+        return {int(word_code(name)): name for name in classes}
+    return dict(enumerate(classes))

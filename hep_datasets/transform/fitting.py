@@ -1,8 +1,8 @@
-"""Between the passes: from the merged statistics to specs."""
+"""Between the passes: from the summary of pass 1 to specs."""
 
 import math
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 
@@ -12,161 +12,155 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.basics.messages import listing
 from hep_datasets.columns.jagged import coded
-from hep_datasets.planning.labels import check_class_name
+from hep_datasets.planning.labels import ClassNames, check_class_name
 from hep_datasets.planning.plan import Plan
-from hep_datasets.schema.specs import Feature, Group, SpecsData
+from hep_datasets.schema.example import LABEL
+from hep_datasets.schema.groups import Feature, Group
+from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.exact import UNIT
-from hep_datasets.transform.packing import LABEL, Form, Packed
-from hep_datasets.transform.statistics import Summary, Tally, sampled
+from hep_datasets.transform.second_look import Findings, SecondLook, needs_second_look
+from hep_datasets.transform.statistics import FeatureStatistics
+from hep_datasets.transform.summary import Summary
 
-QUANTILE_SAMPLE = 1 << 20
-"""Quantiles are exact up to this many values of a feature, and else come from a random sample of about as many."""
-_ALL_SAMPLES = 1 << 24
-_LAST_KEY = (1 << 64) - 1
-
-Findings = tuple[Tally | None, list[Array]]
-
-
-@dataclass(frozen=True)
-class SecondLook:
-    """What cannot be known in one sweep: quantiles, and statistics of lists whose length is a percentile."""
-
-    form: Form
-    places: Array
-    moments: Array | None
-    """None if the first tally stands."""
-    last_keys: Array
-
-    @property
-    def last_key(self) -> int:
-        """Events with a higher key need not be read."""
-        return _LAST_KEY if self.moments is not None else int(self.last_keys.max())
-
-    def at(self, events: Packed) -> Findings:
-        starts = events.starts + self.form.head.itemsize
-        tally = (
-            None if self.moments is None else Tally.of(events, self.form, self.places, self.moments)
-        )
-        return tally, sampled(
-            events.data, starts, events.keys, self.form.features, self.places, self.last_keys
-        )
-
-    def merged(self, findings: Iterable[Findings]) -> Findings:
-        total, samples = None, [[np.empty(0)] for _ in self.places]
-        for tally, values in findings:
-            total = tally.merged(total) if tally else total
-            for sample, more in zip(samples, values, strict=True):
-                sample.extend([more] if len(more) else [])
-        return total, [np.concatenate(sample) for sample in samples]
-
-
-def needs_second_look(plan: Plan) -> bool:
-    return not plan.frozen and any(
-        f.scale == "robust" or _is_percentile(group) for group, f in plan.features
-    )
-
-
-def _is_percentile(group: Group) -> bool:
-    return isinstance(group.length, str) and group.length != "max"
+Features = dict[str, Feature]
+"""By the name of each one's raw column."""
 
 
 def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Findings]) -> SpecsData:
-    """`look_again` applies its argument to the train events."""
+    """The plan's specs, complete. `look_again` applies its argument to the fitted splits."""
     with located(plan.source):
-        classes = plan.specs.classes
-        if plan.label and plan.label.has_classes and not classes:
-            classes = vocabulary(summary, LABEL)
-            for name in classes:
-                check_class_name(name)
-        if plan.frozen:
-            return replace(plan.specs, classes=classes)
-        assert summary.tally
-        tally, samples = summary.tally, [np.empty(0)] * len(plan.features)
-        places = [_places(*pair, index, tally, summary) for index, pair in enumerate(plan.features)]
-        _with_features(
-            plan.specs,
-            (replace(f, places=n) for (_, f), n in zip(plan.features, places, strict=True)),
-        ).check()
+        specs = replace(plan.specs, classes=_classes(plan, summary))
+    specs = with_gaps_noted(specs, plan, summary.columns_with_gaps(plan.fitted_splits))
+    if plan.frozen:
+        return specs
+
+    features = _with_places_and_words(specs, plan, summary)
+    with located(plan.source):
+        _with_features(specs, plan, features).check()
+
+    statistics = summary.statistics_of(plan.fitted_splits)
+    samples = {}
     if needs_second_look(plan):
-        again, samples = look_again(_second_look(plan, tally, places))
-        tally = again or tally
-    features = []
-    for index, (group, feature) in enumerate(plan.features):
-        bounds = (tally.low[index], tally.high[index]) if tally.count[index] else (None, None)
-        fitted = replace(
-            feature, places=places[index], count=tally.count[index], min=bounds[0], max=bounds[1]
-        )
-        if feature.vocabulary is not None:
-            words = vocabulary(summary, f"inputs.{group.name}: {feature.name}")
-            fitted = replace(fitted, vocabulary=words, min=None, max=None)
-        features.append(_scaled(fitted, tally.sums[index], tally.squares[index], samples[index]))
-    specs = replace(_with_features(plan.specs, features), classes=classes)
+        findings = look_again(SecondLook.planned(features, _cut_to_percentile(plan), statistics))
+        statistics |= findings.statistics
+        samples = findings.samples
+    for name, feature in features.items():
+        features[name] = _with_scaling(feature, statistics[name], samples.get(name, np.empty(0)))
+
+    specs = _with_features(specs, plan, features)
     with located(plan.source):
         specs.check()
     return specs
 
 
+def _classes(plan: Plan, summary: Summary) -> ClassNames | None:
+    """Those of a text label without `classes` are known only now."""
+    if plan.specs.classes or not (plan.label and plan.label.has_classes):
+        return plan.specs.classes
+    classes = vocabulary(summary, LABEL)
+    for name in classes:
+        check_class_name(name)
+    return classes
+
+
 def vocabulary(summary: Summary, name: str) -> tuple[str, ...]:
     words = tuple(sorted(summary.words.get(name, ())))
-    if len(coded(words)[1]) < len(words):
+    _, word_of_code = coded(words)
+    if len(word_of_code) < len(words):
         raise Error(
             f"{name}: two different texts have the same hash; change the spelling of the rarer ones"
         )
     return words
 
 
-def _with_features(specs: SpecsData, features: Iterable[Feature]) -> SpecsData:
-    supply = iter(features)
-    groups = [
-        replace(group, features=tuple(next(supply) for _ in group.features))
-        for group in specs.groups
-    ]
-    return replace(specs, groups=tuple(groups))
+def _features_of(group: Group, plan: Plan) -> Features:
+    names = [source.values.name for source in plan.schema[group.path].sources]
+    return dict(zip(names, group.features, strict=True))
 
 
-def _places(group: Group, feature: Feature, index: int, tally: Tally, summary: Summary) -> int:
-    if not feature.jagged:
-        return 1
-    if isinstance(group.length, int):
-        return group.length
-    length = tally.longest[index]
-    if _is_percentile(group):
-        counts = {int(length): count for length, count in summary.under("length", index).items()}
-        wanted, covered = Fraction(group.length[1:]) / 100 * sum(counts.values()), 0
-        for length in sorted(counts):
-            if (covered := covered + counts[length]) >= wanted:
-                break
-    return max(length, 1) if group.kind == "objects" else length
+def _with_features(specs: SpecsData, plan: Plan, features: Features) -> SpecsData:
+    def replaced(group: Group) -> tuple[Feature, ...]:
+        return tuple(features.get(name, old) for name, old in _features_of(group, plan).items())
+
+    groups = tuple(replace(group, features=replaced(group)) for group in specs.groups)
+    targets = tuple(replace(target, features=replaced(target)) for target in specs.targets)
+    return replace(specs, groups=groups, targets=targets)
 
 
-def _second_look(plan: Plan, tally: Tally, places: list[int]) -> SecondLook:
-    scales = np.array([feature.scale for _, feature in plan.features])
-    size = min(QUANTILE_SAMPLE, _ALL_SAMPLES // max(1, int((scales == "robust").sum())))
-    last_keys = [
-        min(_LAST_KEY, _LAST_KEY * size // max(1, count)) if scale == "robust" else 0
-        for scale, count in zip(scales, tally.count, strict=True)
-    ]
-    moments = scales == "standard" if any(map(_is_percentile, plan.specs.groups)) else None
-    return SecondLook(Form.of(plan), np.array(places), moments, np.array(last_keys, np.uint64))
+def with_gaps_noted(specs: SpecsData, plan: Plan, raw_columns: Collection[str]) -> SpecsData:
+    """The specs, knowing that these raw columns have missing values. `inverse` needs that."""
+    with_gaps = {}
+    for group in specs.groups_and_targets:
+        for name, feature in _features_of(group, plan).items():
+            if name in raw_columns:
+                with_gaps[name] = replace(feature, has_gaps=True)
+    return _with_features(specs, plan, with_gaps)
 
 
-def _scaled(feature: Feature, total: int, squares: int, sample: Array) -> Feature:
-    if feature.scale in ("none", "manual") or feature.min is None or feature.max is None:
+def _with_places_and_words(specs: SpecsData, plan: Plan, summary: Summary) -> Features:
+    """A target of a group has that group's lists, and so measures the same length."""
+    features = {}
+    for group in specs.groups_and_targets:
+        for feature, source in zip(group.features, plan.schema[group.path].sources, strict=True):
+            if source.values.lists is None:
+                places = 1
+            elif isinstance(group.length, int):
+                places = group.length
+            else:
+                places = _measured_length(group, summary.counts.list_lengths[source.values.lists])
+            feature = replace(feature, places=places)
+            if feature.vocabulary is not None:
+                words = vocabulary(summary, group.feature_key(feature))
+                feature = replace(feature, vocabulary=words)
+            features[source.values.name] = feature
+    return features
+
+
+def _measured_length(group: Group, examples_by_length: dict[int, int]) -> int:
+    length = max(examples_by_length)
+    if group.has_percentile_length:
+        percent = Fraction(str(group.length).removeprefix("p"))
+        length = _percentile(examples_by_length, percent)
+    if group.kind == "objects":
+        return max(length, 1)
+    return length
+
+
+def _percentile(examples_by_length: dict[int, int], percent: Fraction) -> int:
+    """The least length that holds that share of the lists whole."""
+    needed = percent / 100 * sum(examples_by_length.values())
+    covered = 0
+    for length in sorted(examples_by_length):
+        covered += examples_by_length[length]
+        if covered >= needed:
+            break
+    return length
+
+
+def _cut_to_percentile(plan: Plan) -> tuple[str, ...]:
+    """The raw columns that pass 1 had to count whole, although they will be cut short."""
+    names: list[str] = []
+    for group in plan.specs.groups_and_targets:
+        if group.has_percentile_length:
+            names += _features_of(group, plan)
+    return tuple(names)
+
+
+def _with_scaling(feature: Feature, statistics: FeatureStatistics, sample: Array) -> Feature:
+    feature = replace(feature, count=statistics.count)
+    if not statistics.count or feature.vocabulary is not None:
         return feature
-    center, spread = feature.min, feature.max - feature.min
-    if feature.scale == "standard":
-        mean = total * UNIT / feature.count
-        variance = squares * UNIT**2 / feature.count - mean**2
-        center, spread = (
-            float(mean),
-            float((Decimal(variance.numerator) / variance.denominator).sqrt()),
-        )
+    feature = replace(feature, min=statistics.low, max=statistics.high)
+    if feature.scale == "minmax":
+        center = statistics.low
+        spread = statistics.high - statistics.low
+    elif feature.scale == "standard":
+        center, spread = _mean_and_deviation(statistics)
     elif feature.scale == "robust":
-        lower, center, upper = (
-            np.percentile(sample + 0.0, [25, 50, 75]).tolist() if len(sample) else (0, 0, 0)
-        )
-        spread = upper - lower
-    if not spread:
+        center, spread = _median_and_quartile_distance(sample)
+    else:
+        return feature
+    if spread == 0:
         return feature
     if not 0 < 1 / spread < math.inf:
         raise Error(
@@ -175,16 +169,45 @@ def _scaled(feature: Feature, total: int, squares: int, sample: Array) -> Featur
     return replace(feature, center=center, factor=1 / spread)
 
 
+def _mean_and_deviation(statistics: FeatureStatistics) -> tuple[float, float]:
+    mean = statistics.total * UNIT / statistics.count
+    variance = statistics.squares * UNIT**2 / statistics.count - mean**2
+    deviation = (Decimal(variance.numerator) / variance.denominator).sqrt()
+    return float(mean), float(deviation)
+
+
+def _median_and_quartile_distance(sample: Array) -> tuple[float, float]:
+    if not len(sample):
+        return 0.0, 0.0
+    # Adding zero turns -0.0 into 0.0, so that the order of the values cannot matter.
+    lower, median, upper = np.percentile(sample + 0.0, [25, 50, 75]).tolist()
+    return median, upper - lower
+
+
 def remarks(specs: SpecsData) -> list[str]:
     """What a user should know of freshly fitted specs."""
-    features = [feature for group in specs.groups for feature in group.features]
-    unscaled = [
-        f for f in features if f.scale not in ("none", "manual") and (f.center, f.factor) == (0, 1)
-    ]
-    found = {
-        "no finite value in train": [f.name for f in features if not f.count],
-        "no spread in train, so they pass unscaled": [
-            f.name for f in unscaled if f.count and (f.min == f.max or f.scale == "robust")
-        ],
-    }
-    return [f"these have {what}: {listing(names)}" for what, names in found.items() if names]
+    empty = []
+    without_spread = []
+    for group in specs.groups:
+        for feature in group.features:
+            if not feature.count:
+                empty.append(feature.name)
+            elif _passes_unscaled(feature):
+                without_spread.append(feature.name)
+    for target in specs.targets:
+        empty += [target.feature_key(item) for item in target.features if not item.count]
+
+    lines = []
+    if empty:
+        lines.append(f"these have no finite value in train: {listing(empty)}")
+    if without_spread:
+        names = listing(without_spread)
+        lines.append(f"these have no spread in train, so they pass unscaled: {names}")
+    return lines
+
+
+def _passes_unscaled(feature: Feature) -> bool:
+    """Although the recipe asks for scaling."""
+    if feature.scale in ("none", "manual") or (feature.center, feature.factor) != (0, 1):
+        return False
+    return feature.min == feature.max or feature.scale == "robust"

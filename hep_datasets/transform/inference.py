@@ -1,6 +1,8 @@
 """Both passes on events in memory, through the code that a build uses."""
 
-from collections.abc import Mapping
+import collections
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import awkward as ak
@@ -10,107 +12,149 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error, suggestion
 from hep_datasets.basics.messages import warn
 from hep_datasets.columns.jagged import Chunk, share_offsets
-from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
-from hep_datasets.planning.frozen import expressions_of
-from hep_datasets.planning.schemas import source_names
+from hep_datasets.planning.fields import sources_of
+from hep_datasets.planning.input_branches import source_names
 from hep_datasets.readers.leaves import leaves, to_jagged
-from hep_datasets.schema.branches import TEXT, type_text
+from hep_datasets.schema.branches import TEXT, Branch, type_text
+from hep_datasets.schema.example import ExampleSchema, Field
+from hep_datasets.schema.groups import Group, Target
+from hep_datasets.schema.losses import Losses
 from hep_datasets.schema.specs import SpecsData
-from hep_datasets.transform.conforming import conformed
-from hep_datasets.transform.heads import Origin
-from hep_datasets.transform.inputs import Values, group_values
-from hep_datasets.transform.packing import Form, pack
-from hep_datasets.transform.padding import Padder
+from hep_datasets.transform.events import Events
+from hep_datasets.transform.features import EvaluatedFeature, evaluate_groups
+from hep_datasets.transform.inverse import warn_of_unknown_fills
+from hep_datasets.transform.padding import LossesByColumn, padded_group
+from hep_datasets.transform.raw import make_raw, whole_columns
 
 
-def transform(specs: SpecsData, events: Any) -> dict[str, Array]:
-    scope, absent = _scope(specs, events, ())
-    values = _values(specs, scope, absent)
-    rows = np.arange(scope.events)
-    for found in values if specs.non_finite == "error" else ():
-        bad = found.non_finite(scope)
-        Origin(rows).refuse(bad, f"{found.feature.name} is not finite, and non_finite is error")
-    shapes = [(found.feature.jagged, 8, found.feature.places) for found in values]
-    form = Form(np.dtype([("unused", "u1")]), np.array(shapes, np.int64))
-    columns, lacking = (
-        [found.with_gaps() for found in values],
-        np.array([found.absent for found in values]),
-    )
-    packed = pack(form, np.zeros(scope.events, form.head), columns, lacking, rows, rows)
-    return {
-        name.removeprefix("inputs/"): array
-        for name, array in Padder(specs, form).inputs(packed).items()
-    }
+def transform(specs: SpecsData, groups: Sequence[Group], records: Any) -> dict[str, Array]:
+    """The tensors and masks of some of the specs' groups or targets, by their own names."""
+    needed = _with_their_collections(groups, specs)
+    events = _events(specs, records, needed, cuts=())
+    evaluated = evaluate_groups(needed, events)
+    evaluated = {group.path: evaluated[group.path] for group in groups}
+    if specs.non_finite == "error":
+        _refuse_non_finite(specs, evaluated, events)
+
+    schema = ExampleSchema(tuple(_field(group, evaluated[group.path]) for group in groups))
+    examples = whole_columns(evaluated, schema)
+    losses: LossesByColumn = collections.defaultdict(Losses)
+    tensors = {}
+    for group in groups:
+        field = schema[group.path]
+        make_raw(examples, group, field.sources, events.entries)
+        batch = padded_group(group, field, examples, losses)
+        tensors[group.name] = batch[field.name]
+        tensors[f"{group.name}_mask"] = batch[field.mask_name]
+    warn_of_unknown_fills(groups, schema, losses)
+    return tensors
 
 
-def passes(specs: SpecsData, events: Any) -> Array:
-    scope, absent = _scope(specs, events, specs.select)
-    keep = np.ones(scope.events, bool)
+def kept_events(specs: SpecsData, records: Any) -> Array:
+    """Which events pass the specs' cuts, and their rule for values that are not finite."""
+    events = _events(specs, records, specs.groups, specs.select)
+    is_kept = np.ones(len(events), bool)
     for text in specs.select:
-        keep &= scope.passes(text)
-    for found in _values(specs, scope, absent) if specs.non_finite == "drop" else ():
-        keep &= ~found.non_finite(scope)
-    return keep
+        is_kept &= events.scope.passes(text)
+    if specs.non_finite == "drop":
+        for features in evaluate_groups(specs.groups, events).values():
+            for item in features:
+                is_kept &= ~item.is_non_finite(events)
+    return is_kept
 
 
-def _values(specs: SpecsData, scope: Scope, absent: set[str]) -> list[Values]:
-    return [
-        found
-        for group in specs.groups
-        for found in group_values(group, scope, absent, specs.define)
-    ]
+def _with_their_collections(groups: Sequence[Group], specs: SpecsData) -> list[Group]:
+    """A target of objects needs the group that selects them, and needs it first."""
+    names = {group.of for group in groups if isinstance(group, Target)}
+    return [*(group for group in specs.groups if group.name in names), *groups]
 
 
-def _records(events: Any) -> Any:
-    def column(values: Any) -> Any:
-        return (
-            ak.from_iter(values) if getattr(values, "dtype", None) == np.dtype(object) else values
-        )
-
-    try:
-        return ak.Array(
-            {name: column(own) for name, own in events.items()}
-            if isinstance(events, Mapping)
-            else events
-        )
-    except (TypeError, ValueError) as error:
-        expected = (
-            "an array of events, such as events[:1] for one, or a mapping of equally long arrays"
-        )
-        raise Error(f"expected {expected}: {str(error).splitlines()[0]}") from None
+def _refuse_non_finite(
+    specs: SpecsData, evaluated: dict[str, list[EvaluatedFeature]], events: Events
+) -> None:
+    for group in specs.groups:
+        for item in evaluated.get(group.path, ()):
+            problem = f"{item.feature.name} is not finite, and non_finite is error"
+            events.refuse(item.is_non_finite(events), problem)
 
 
-def _scope(specs: SpecsData, events: Any, cuts: tuple[str, ...]) -> tuple[Scope, set[str]]:
-    array = _records(events)
-    given = {".".join(fields): (fields, branch) for fields, branch in leaves(array.type.content)}
-    available = {new: given[old] for new, old in source_names(given, specs.rename).items()}
-    texts = [*cuts, *(text for group in specs.groups for text in expressions_of(group))]
-    filled = {
-        f.expression for group in specs.groups for f in group.features if f.fill is not None
-    } - set(cuts)
-    required = set(branches_in([text for text in texts if text not in filled], specs.define))
+def _field(group: Group, features: list[EvaluatedFeature]) -> Field:
+    dtypes = [item.column.values.dtype.name for item in features]
+    absent = [item.absent for item in features]
+    return replace(group.as_field(), sources=sources_of(group, dtypes, absent, length_known=True))
+
+
+def _events(specs: SpecsData, records: Any, groups: Sequence[Group], cuts: Sequence[str]) -> Events:
+    """With the branches that these groups and cuts read, as the specs know them."""
+    array = _as_awkward(records)
+    by_name = {".".join(fields): (fields, branch) for fields, branch in leaves(array.type.content)}
+    available = {new: by_name[old] for new, old in source_names(by_name, specs.rename).items()}
+    texts = list(cuts)
+    for group in groups:
+        texts += group.expressions
+    read_by_inputs, required = _needs_of_inputs(specs, groups, cuts)
+
     chunk: Chunk = {}
-    branches = {
-        name: specs.branches[name]
-        for name in branches_in(texts, specs.define)
-        if name in specs.branches
-    }
-    for name, expected in branches.items():
+    branches = {}
+    for name in branches_in(texts, specs.define):
+        if name not in specs.branches:
+            continue  # a constant, such as pi
+        branches[name] = specs.branches[name]
         if name in available:
             fields, branch = available[name]
-            branches[name] = found = branch.like(expected)
-            if found.problem or (found.depth, found.dtype == TEXT) != (
-                expected.depth,
-                expected.dtype == TEXT,
-            ):
-                raise Error(
-                    f"{name} is not of the kind that the specs were fitted on: {type_text(expected)}"
-                )
+            branches[name] = _like_the_fitted(name, branch, specs.branches[name])
             chunk[name] = to_jagged(array.layout, fields, branch)
-        elif expected.dtype == "bool":
+        elif branches[name].dtype == "bool" and name in read_by_inputs:
             warn(f"the events have no branch {name!r}, so it is taken as False")
         elif name in required:
             raise Error(f"the events have no branch {name!r}.{suggestion(name, available)}")
-    columns, absent = conformed(share_offsets(chunk), len(array), branches)
-    return Scope(columns, len(array), specs.define, {}), absent
+    return Events.of(share_offsets(chunk), np.arange(len(array)), branches, specs.define, {})
+
+
+def _needs_of_inputs(
+    specs: SpecsData, groups: Sequence[Group], cuts: Sequence[str]
+) -> tuple[set[str], set[str]]:
+    """The branches that inputs and cuts read, and those among them that have no fill."""
+    with_fill = []
+    without_fill = list(cuts)
+    for group in groups:
+        if isinstance(group, Target):
+            continue
+        without_fill += group.where
+        if group.sort_by:
+            without_fill.append(group.sort_by)
+        for feature in group.features:
+            if feature.fill is None:
+                without_fill.append(feature.expression)
+            else:
+                with_fill.append(feature.expression)
+    required = set(branches_in(without_fill, specs.define))
+    return required.union(branches_in(with_fill, specs.define)), required
+
+
+def _like_the_fitted(name: str, given: Branch, fitted: Branch) -> Branch:
+    branch = given.like(fitted)
+    is_alike = branch.depth == fitted.depth and (branch.dtype == TEXT) == (fitted.dtype == TEXT)
+    if branch.problem or not is_alike:
+        raise Error(f"{name} is not of the kind that the specs were fitted on: {type_text(fitted)}")
+    return branch
+
+
+def _as_awkward(records: Any) -> Any:
+    try:
+        if isinstance(records, Mapping):
+            return ak.Array({name: _as_column(values) for name, values in records.items()})
+        return ak.Array(records)
+    except (TypeError, ValueError) as error:
+        raise Error(
+            "expected an array of events, such as events[:1] for one, or a mapping of equally "
+            f"long arrays: {str(error).splitlines()[0]}"
+        ) from None
+
+
+def _as_column(values: Any) -> Any:
+    """Awkward takes an array of Python objects, such as uproot's NumPy lists, only one by one."""
+    if getattr(values, "dtype", None) == np.dtype(object):
+        return ak.from_iter(values)
+    return values

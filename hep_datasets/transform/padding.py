@@ -1,153 +1,165 @@
-"""The heart of pass 2: packed events to scaled, padded, masked tensors."""
+"""The heart of pass 2: from the raw columns of a group to its scaled, padded and masked tensor."""
 
-from dataclasses import dataclass
+import collections
+import math
 
 import numpy as np
 
 from hep_datasets.basics.arrays import Array, Batch
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.kernels import kernel
-from hep_datasets.columns.jagged import coded, offsets_of
-from hep_datasets.schema.specs import Group, SpecsData
-from hep_datasets.transform.packing import CAP, JAGGED, WIDTH, Form, Packed, list_at, value_at
+from hep_datasets.columns.jagged import Chunk, Jagged, events_in
+from hep_datasets.schema.example import Field, Source
+from hep_datasets.schema.groups import Feature, Group
+from hep_datasets.schema.losses import Losses
+from hep_datasets.transform.classes import positions_of_words, with_unlisted_missing
+from hep_datasets.transform.truncating import Truncator
 
-SEEN, TRUNCATED, MISSING = range(3)
-_START, _PLACES, _WORDS_FROM, _WORDS_TO = range(4)
-_CENTER, _FACTOR, _LOW, _HIGH, _FILL = range(5)
+LossesByColumn = collections.defaultdict[str, Losses]
+"""By the name of a feature's raw column."""
 
 
-@dataclass(frozen=True)
-class _Tables:
-    """One group, as the kernel takes it."""
+def padded_group(group: Group, field: Field, examples: Chunk, losses: LossesByColumn) -> Batch:
+    """The group's values and its mask. What they leave out is added to `losses`."""
+    tensor = _Tensor(group, field, events_in(examples))
+    truncator = Truncator()
+    with np.errstate(all="ignore"):
+        for feature, source in zip(group.features, field.sources, strict=True):
+            whole = examples[source.values.name]
+            kept = truncator.first_items(whole, feature.places)
+            stored = _as_stored(kept, feature, group)
+            if stored.missing is not None:
+                _fill_gaps(stored, feature, group, source, examples)
+            tensor.place_next(stored, feature.places)
+            _count_losses(losses[source.values.name], whole, stored, source, examples)
+    return tensor.as_batch()
 
-    group: Group
-    first: int
-    slots: Array
-    scaling: Array
-    codes: Array
-    positions: Array
-    blank: Array
 
-    @classmethod
-    def of(cls, group: Group, first: int) -> "_Tables":
-        features = group.features
-        places = np.array([feature.places for feature in features])
-        starts = np.arange(len(features)) if group.kind == "objects" else offsets_of(places)[:-1]
-        codes = [coded(feature.vocabulary or ())[0] for feature in features]
-        ends = offsets_of(np.array([len(code) for code in codes]))
-        is_text = np.array([feature.vocabulary is not None for feature in features])
-        scaling = [
-            (
-                f.center,
-                f.factor,
-                *(f.clip or (-np.inf, np.inf)),
-                f.pad if f.fill is None else f.fill,
-            )
-            for f in features
-        ]
-        return cls(
-            group,
-            first,
-            slots=np.stack([starts, places, np.where(is_text, ends[:-1], -1), ends[1:]], axis=1),
-            scaling=np.array(scaling, np.float64),
-            codes=np.concatenate([np.sort(code) for code in codes]),
-            positions=np.concatenate([np.argsort(code) for code in codes]),
-            blank=np.broadcast_to(group.along_last_axis("pad"), group.shape)
-            .astype(np.float32)
-            .reshape(-1),
+def _as_stored(column: Jagged, feature: Feature, group: Group) -> Jagged:
+    """In the group's dtype, and in an array of its own."""
+    if feature.vocabulary is not None:
+        positions = positions_of_words(column.values, feature.vocabulary)
+        column = with_unlisted_missing(column, positions)
+    if not group.is_scaled:
+        return Jagged(column.values.astype(group.dtype), column.offsets, column.missing)
+
+    scaled = np.subtract(column.values, feature.center, dtype=np.float64)
+    scaled *= feature.factor
+    if feature.clip:
+        scaled.clip(*feature.clip, out=scaled)
+    if column.missing is not None:
+        scaled[column.missing] = 0
+    values = scaled.astype(group.dtype, copy=False)
+    if not np.isfinite(values).all():
+        raise Error(
+            f"{group.key}: a value of {feature.name} is too large for a {group.dtype} "
+            "after scaling; give it a clip, or list the value under missing"
         )
+    return Jagged(values, column.offsets, column.missing)
 
 
-class Padder:
-    """`counts` adds up, per feature, the values `SEEN`, those `TRUNCATED`, and the `MISSING` among the rest."""
+def _fill_gaps(
+    stored: Jagged, feature: Feature, group: Group, source: Source, examples: Chunk
+) -> None:
+    """An object's missing value gets `fill`. In a vector, only an absent branch does."""
+    if group.kind == "objects":
+        stored.values[stored.missing] = feature.fill_or_pad
+        return
+    stored.values[stored.missing] = feature.pad
+    if source.absent:
+        stored.values[examples[source.absent.name].values] = feature.fill_or_pad
 
-    def __init__(self, specs: SpecsData, form: Form) -> None:
-        firsts = offsets_of(np.array([len(group.features) for group in specs.groups])).tolist()
-        self._tables = [
-            _Tables.of(group, first) for group, first in zip(specs.groups, firsts, strict=False)
-        ]
-        self._form = form
-        self.counts = np.zeros((firsts[-1], 3), np.int64)
 
-    def inputs(self, events: Packed) -> Batch:
-        batch = {}
-        cursors = events.starts + self._form.head.itemsize
-        for tables in self._tables:
-            group, own = tables.group, slice(tables.first, tables.first + len(tables.slots))
-            stored, mask = group.stored()
-            batch[stored.name] = stored.empty(len(events))
-            batch[mask.name] = np.zeros((len(events), *mask.shape), bool)
-            overflow = _pad(
-                (events.data, cursors, self._form.features[own]),
-                (tables.slots, tables.scaling, tables.codes, tables.positions, tables.blank),
-                group.kind == "objects",
-                batch[stored.name].reshape(len(events), len(tables.blank)),
-                batch[mask.name],
-                self.counts[own],
-            )
-            if overflow >= 0:
-                raise Error(
-                    f"inputs.{group.name}: a value of {group.features[overflow].name} is too large for a float32 "
-                    "after scaling; give it a clip, or list the value under missing"
-                )
-        return batch
+def _count_losses(
+    losses: Losses, whole: Jagged, stored: Jagged, source: Source, examples: Chunk
+) -> None:
+    values = len(whole.values)
+    if source.truncated:
+        values += int(examples[source.truncated.name].values.sum())
+    losses.values += values
+    losses.truncated += values - len(stored.values)
+    if stored.missing is not None:
+        losses.missing += int(np.count_nonzero(stored.missing))
+
+
+class _Tensor:
+    """A group's values and mask, as a flat row for each example. Features fill it in turn.
+
+    In a vector, a feature's places follow each other. In a group of objects, each object's
+    features do, so one feature's places lie as far apart as there are features.
+    """
+
+    def __init__(self, group: Group, field: Field, examples: int) -> None:
+        self._field = field
+        self._is_vector = group.kind == "vector"
+        self._stride = 1
+        if not self._is_vector:
+            self._stride = len(group.features)
+        self._first_cell = 0
+        self._values = np.empty((examples, group.width), group.dtype)
+        self._values[:] = field.blank
+        self._masks_values = not group.has_unmasked_fills
+        self._mask = np.zeros((examples, math.prod(group.mask_shape)), bool)
+
+    def place_next(self, column: Jagged, places: int) -> None:
+        """Writes the next feature. No list of it may be longer than `places`."""
+        if column.depth:
+            self._place_lists(column)
+        else:
+            self._place_values(column)
+        if self._is_vector:
+            self._first_cell += places
+        else:
+            self._first_cell += 1
+
+    def _place_values(self, column: Jagged) -> None:
+        self._values[:, self._first_cell] = column.values
+        if column.missing is None:
+            self._mask[:, self._first_cell] = True
+        else:
+            self._mask[:, self._first_cell] = ~column.missing
+
+    def _place_lists(self, column: Jagged) -> None:
+        # The kernel only moves bits, so one compilation serves all types of a size.
+        bits = f"u{self._values.itemsize}"
+        items = column.values.view(bits)
+        rows = self._values.view(bits)
+        offsets = column.offsets[0]
+        if not self._masks_values:
+            _place(items, offsets, rows, self._first_cell, self._stride, None, None)
+            if self._first_cell == 0:
+                places = np.arange(self._mask.shape[1])
+                self._mask[:] = places < np.diff(offsets)[:, None]
+            return
+        missing = column.missing
+        if missing is None:
+            missing = np.zeros(len(items), bool)
+        _place(items, offsets, rows, self._first_cell, self._stride, missing, self._mask)
+
+    def as_batch(self) -> Batch:
+        examples = len(self._values)
+        return {
+            self._field.name: self._values.reshape(examples, *self._field.shape),
+            self._field.mask_name: self._mask.reshape(examples, *(self._field.mask_shape or ())),
+        }
 
 
 @kernel
-def _pad(
-    source: tuple[Array, Array, Array],
-    tables: tuple[Array, Array, Array, Array, Array],
-    objects: bool,
-    out: Array,
-    mask: Array,
-    counts: Array,
-) -> int:
-    """Moves each cursor past this group. Returns a feature that overflows, or -1."""
-    data, cursors, features = source
-    slots, scaling, codes, positions, blank = tables
-    stride = len(features) if objects else 1
-    for event in range(len(cursors)):
-        for column in range(len(blank)):
-            out[event, column] = blank[column]
-        at = cursors[event]
-        for index in range(len(features)):
-            length, held, at = list_at(data, at, features[index, JAGGED], features[index, CAP])
-            width, kept = features[index, WIDTH], min(held, slots[index, _PLACES])
-            counts[index, SEEN] += length
-            counts[index, TRUNCATED] += length - kept
-            center, factor = scaling[index, _CENTER], scaling[index, _FACTOR]
-            low, high = scaling[index, _LOW], scaling[index, _HIGH]
-            start, words = slots[index, _START], slots[index, _WORDS_FROM]
-            for place in range(kept):
-                value = value_at(data, at + place * width, width)
-                if words >= 0 and np.isfinite(value):
-                    value = _position(codes, positions, words, slots[index, _WORDS_TO], value)
-                cell = np.uint64(
-                    start + place * stride
-                )  # unsigned, so that Numba adds no test for a negative index
-                if np.isfinite(value):
-                    scaled = np.float32(min(max((value - center) * factor, low), high))
-                    if not np.isfinite(scaled):
-                        return index
-                    out[event, cell] = scaled
-                    if not objects:
-                        mask[event, cell] = True
-                else:
-                    counts[index, MISSING] += 1
-                    if objects or value == np.inf:
-                        out[event, cell] = scaling[index, _FILL]
-            if objects and index == 0:
-                for place in range(kept):
-                    mask[event, place] = True
-            at += held * width
-        cursors[event] = at
-    return -1
-
-
-@kernel
-def _position(codes: Array, positions: Array, start: int, stop: int, code: float) -> float:
-    end = stop
-    while start < stop:
-        middle = (start + stop) // 2
-        start, stop = (middle + 1, stop) if codes[middle] < code else (start, middle)
-    return float(positions[start]) if start < end and codes[start] == code else np.nan
+def _place(
+    items: Array,
+    offsets: Array,
+    rows: Array,
+    first_cell: int,
+    stride: int,
+    missing: Array | None,
+    mask: Array | None,
+) -> None:
+    """Writes each list into its row, and marks its real items in `mask` if one is given."""
+    for row in range(len(rows)):
+        # Unsigned, so that Numba adds no test for a negative index.
+        cell = np.uint64(first_cell)
+        for item in range(np.uint64(offsets[row]), np.uint64(offsets[row + 1])):
+            rows[row, cell] = items[item]
+            if mask is not None and missing is not None:
+                mask[row, cell] = not missing[item]
+            cell += np.uint64(stride)

@@ -119,7 +119,7 @@ def test_large_offsets_and_any_chunking(scale, monkeypatch):
 
 
 def test_quantiles_of_many_values_come_from_a_sample(monkeypatch):
-    monkeypatch.setattr("hep_datasets.transform.fitting.QUANTILE_SAMPLE", 5000)
+    monkeypatch.setattr("hep_datasets.transform.second_look.QUANTILE_SAMPLE", 5000)
     write_root("a.root", {"x": np.linspace(0, 1, 100_000)})
     (feature,) = build({"files": "a.root", "scale": "robust"}).specs.groups[0].features
     assert 1e-6 < abs(feature.center - 0.5) < 0.03

@@ -14,7 +14,7 @@ import uproot
 
 import hep_datasets
 from hep_datasets import readers
-from hep_datasets.building import first_pass, spill
+from hep_datasets.building import first_pass, merging, spill
 from support import (
     assert_same,
     build,
@@ -193,8 +193,9 @@ def test_an_input_that_changes_during_the_build(mode, monkeypatch):
 
 def test_merging_many_runs_changes_nothing(recipe, undisturbed, monkeypatch):
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", 20_000)
-    for name, value in {"FAN_IN": 3, "MANY_READS": 1, "PART_BYTES": 50_000}.items():
-        monkeypatch.setattr(spill, name, value)
+    for name, value in {"FAN_IN": 3, "MANY_READS": 1}.items():
+        monkeypatch.setattr(merging, name, value)
+    monkeypatch.setattr(spill, "PART_BYTES", 50_000)
     assert command("build", recipe, "--shard-size", "300kB").stderr.count("Merging: 100%") >= 2
     assert contents(folder_in("data")) == undisturbed
     monkeypatch.setattr("hep_datasets.building.second_pass.EXACT_BOUNDARIES", 0)

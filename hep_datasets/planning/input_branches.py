@@ -1,0 +1,178 @@
+"""The branches of all the input files, seen as one schema."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hep_datasets.basics.errors import Error, suggestion
+from hep_datasets.planning.patterns import matcher
+from hep_datasets.readers.table import Description
+from hep_datasets.recipe.files import InputFile
+from hep_datasets.recipe.model import Recipe
+from hep_datasets.schema.branches import TEXT, Branch, Schema, type_text
+
+DescribedFile = tuple[InputFile, Description]
+
+
+@dataclass(frozen=True)
+class FileKind:
+    """The files of one sample that share a schema, which is given under the recipe's names."""
+
+    sample: int
+    place: str
+    """The first such file, for messages."""
+    schema: Schema
+
+    def no_such_branch(self, name: str, advice: str = "") -> Error:
+        advice = advice or suggestion(name, self.schema)
+        return Error(f"no branch {name!r} in {self.place}.{advice}")
+
+
+def source_names(names_in_file: Iterable[str], rename: Mapping[str, str]) -> dict[str, str]:
+    """For each name in the recipe, the name in the file.
+
+    A renamed branch hides one that had its new name.
+    """
+    names = list(names_in_file)
+    unchanged = {name: name for name in names if name not in rename}
+    renamed = {rename[name]: name for name in names if name in rename}
+    return unchanged | renamed
+
+
+class InputBranches:
+    """Which branches the inputs have, in which files, and the one type to read each in."""
+
+    def __init__(self, recipe: Recipe, files: Sequence[DescribedFile], in_specs: Schema) -> None:
+        """`in_specs` has the branches of frozen specs, which types those that no file has."""
+        self.in_specs = in_specs
+        self.kinds: list[FileKind] = []
+        self._names: set[str] = set()
+        self._merged: Schema = {}
+        names_by_sample: dict[int, set[str]] = {}
+        seen = set()
+        for file, description in files:
+            # The survey gives files with equal schemas the very same object.
+            identity = (file.sample, id(description.schema))
+            if identity in seen:
+                continue
+            seen.add(identity)
+            self.kinds.append(_kind_of(file, description, recipe))
+            self._names.update(self.kinds[-1].schema)
+            names_by_sample.setdefault(file.sample, set()).update(description.schema)
+        self.names = sorted(self._names)
+        self._check_renames(recipe, names_by_sample)
+
+    def _check_renames(self, recipe: Recipe, names_by_sample: dict[int, set[str]]) -> None:
+        """A sample's rename must fit one of its files, and a top-level one any file."""
+        top_level = recipe.document.get("rename", {})
+        for kind in self.kinds:
+            sample = recipe.samples[kind.sample]
+            stated = top_level
+            if "samples" in recipe.document:
+                stated = recipe.document["samples"][sample.name].get("rename", {})
+            for old in stated:
+                if old not in names_by_sample[kind.sample]:
+                    raise Error(f"{sample.key}rename: {kind.no_such_branch(old)}")
+        if self.in_specs:
+            return
+        for old in top_level:
+            if not any(old in names for names in names_by_sample.values()):
+                raise Error(f"rename: {self.first.no_such_branch(old)}")
+
+    @property
+    def first(self) -> FileKind:
+        """The files to name in a message that holds for all."""
+        return self.kinds[0]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._names
+
+    def matching(self, pattern: str) -> list[str]:
+        expression = matcher(pattern)
+        return [name for name in self.names if expression.fullmatch(name)]
+
+    def lacking(self, name: str, sample: int | None = None) -> FileKind | None:
+        """The first files, of one sample or of any, that do not have the branch."""
+        for kind in self.kinds:
+            if name not in kind.schema and sample in (None, kind.sample):
+                return kind
+        return None
+
+    def _having(self, name: str) -> list[FileKind]:
+        return [kind for kind in self.kinds if name in kind.schema]
+
+    def problem(self, name: str) -> str:
+        """Why the branch cannot be read in some file, or nothing."""
+        for kind in self._having(name):
+            if kind.schema[name].problem:
+                return kind.schema[name].problem
+        return ""
+
+    def doubtful(self, name: str) -> bool:
+        return any(kind.schema[name].doubtful for kind in self._having(name))
+
+    def boolean_in(self, name: str) -> FileKind | None:
+        """Files in which the branch is boolean, if others make it a number."""
+        if name in self.in_specs or self.branch(name).dtype == "bool":
+            return None
+        for kind in self._having(name):
+            if kind.schema[name].dtype == "bool" and not kind.schema[name].untyped:
+                return kind
+        return None
+
+    def branch(self, name: str) -> Branch:
+        """The type that holds the branch's values from every file."""
+        if name not in self._merged:
+            self._merged[name] = self._merge(name)
+        return self._merged[name]
+
+    def _merge(self, name: str) -> Branch:
+        if name not in self and name in self.in_specs:
+            return self.in_specs[name]
+        if name not in self:
+            raise self.first.no_such_branch(name)
+        places = {kind.schema[name]: kind.place for kind in reversed(self._having(name))}
+        typed = {branch: place for branch, place in places.items() if not branch.untyped}
+        merged = _common_branch(name, typed or places)
+        if name in self.in_specs:
+            return merged.like(self.in_specs[name])
+        return merged
+
+
+def _kind_of(file: InputFile, description: Description, recipe: Recipe) -> FileKind:
+    place = str(file.location)
+    if description.tree:
+        place += f" (tree {description.tree})"
+    sources = source_names(description.schema, recipe.samples[file.sample].rename)
+    schema = {name: description.schema[source] for name, source in sources.items()}
+    return FileKind(file.sample, place, schema)
+
+
+def _common_branch(name: str, places: dict[Branch, str]) -> Branch:
+    """`places` has each type that the branch comes in, with a file that has it so."""
+    first = next(iter(places))
+    dtype = first.dtype
+    for branch, place in places.items():
+        if branch.problem:
+            raise Error(f"branch {name!r} in {place} {branch.problem}")
+        if branch.depth != first.depth or (branch.dtype == TEXT) != (first.dtype == TEXT):
+            raise Error(
+                f"branch {name!r} is {type_text(first)} in {places[first]}, "
+                f"but {type_text(branch)} in {place}"
+            )
+        dtype = common_dtype(dtype, branch.dtype)
+    inner = 0
+    if all(branch.inner for branch in places):
+        inner = max(branch.inner for branch in places)
+    return Branch(dtype, first.depth, inner, untyped=first.untyped)
+
+
+def common_dtype(first: str, second: str) -> str:
+    """The type for values of both. Where none holds them all, each is checked as it is read."""
+    if first == second:
+        return first
+    both_whole = np.dtype(first).kind != "f" and np.dtype(second).kind != "f"
+    if both_whole and "uint64" in (first, second):
+        return "uint64"  # NumPy would make floats of them
+    return np.promote_types(first, second).name
