@@ -3,6 +3,7 @@
 import collections
 import functools
 import itertools
+from pathlib import Path
 
 import awkward as ak
 import numpy as np
@@ -44,12 +45,12 @@ def skewed_events(compressible=False):
     }
 
 
-def write_root(path, columns, kind):
+def write_root(path, columns, kind, **options):
     """A fixed-size array keeps a TTree off the short cut for plain trees."""
     if kind == "other":
         columns = columns | {"fixed": ak.Array(np.ones((EVENTS, 2), "f4"))}
     types = {name: values.type.content for name, values in columns.items()}
-    with uproot.recreate(path) as file:
+    with uproot.recreate(path, **options) as file:
         if kind == "rntuple":
             tree = file.mkrntuple("Events", types)
         else:
@@ -118,6 +119,21 @@ def test_a_skewed_root_file_comes_in_bounded_chunks(kind, compressible):
 def test_only_the_requested_branches_count(kind):
     write_root("skewed.root", skewed_events(), kind)
     assert len(read("skewed.root", ["number"], 0, EVENTS)) == 1
+
+
+def test_uproot_takes_over_where_a_counter_disagrees_with_its_lists():
+    """It goes by the offsets in the lists' own baskets, from where the short cut gave up."""
+    columns = skewed_events()
+    write_root("skewed.root", columns, "plain", compression=None)
+    counter = uproot.open("skewed.root")["Events"]["nx"]
+    first_count = counter.member("fBasketSeek")[40] + counter.basket_key(40).fKeylen
+    with Path("skewed.root").open("r+b") as file:
+        file.seek(first_count)
+        file.write(bytes(4))
+    assert uproot.open("skewed.root")["Events"]["nx"].array()[CLUSTERS[40]] == 0
+    chunks = read("skewed.root", columns, 0, EVENTS)
+    assert_holds(chunks, columns)
+    assert max(map(nbytes, chunks)) <= LIMIT
 
 
 @pytest.mark.parametrize("limit", [1, 30_000])
