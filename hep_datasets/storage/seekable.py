@@ -30,10 +30,8 @@ class Stream(io.RawIOBase):
 
     def read(self, size: int | None = -1) -> bytes:
         if size is None or size < 0:
-            stop = max(self._position, self.location.size)
-        else:
-            stop = self._position + size
-        (data,) = self.ranges([(self._position, stop)])
+            size = max(0, self.location.size - self._position)
+        (data,) = self.ranges([(self._position, self._position + size)])
         self._position += len(data)
         return data
 
