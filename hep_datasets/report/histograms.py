@@ -11,7 +11,7 @@ import numpy as np
 import uproot
 
 from hep_datasets.basics.arrays import Array, Batch
-from hep_datasets.report.placing import placed
+from hep_datasets.report.replacing import placed
 from hep_datasets.report.sample import Classes, Values, columns_of, features_in, first_events
 from hep_datasets.specs import Specs
 

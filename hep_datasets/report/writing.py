@@ -7,7 +7,7 @@ from hep_datasets.report import histograms
 from hep_datasets.report.dataset import Sampled
 from hep_datasets.report.findings import KINDS, findings
 from hep_datasets.report.page import Card, page
-from hep_datasets.report.placing import placed
+from hep_datasets.report.replacing import placed
 
 
 def write_report(directory: Path, out: Path) -> tuple[str, list[Path]]:
