@@ -1,150 +1,201 @@
 """What a physicist should know of a feature before training on it."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from hep_datasets.basics.arrays import Array
 from hep_datasets.recipe.model import TRAIN
 from hep_datasets.report import measures
-from hep_datasets.report.dataset import Sampled
-from hep_datasets.report.sample import Values
-from hep_datasets.schema.losses import Losses
+from hep_datasets.report.dataset import DatasetSample
+from hep_datasets.report.values import FeatureValues
 
-_SEPARATED = 0.97
-_NOTICEABLE_DISTANCE, _FALSE_ALARMS = 0.03, 1e-3
-_SQUASHED = {"minmax": 0.05, "standard": 1.0}
+_SEPARATING_ACCURACY = 0.97
+_NOTICEABLE_DISTANCE = 0.03
+_FALSE_ALARMS_PER_REPORT = 1e-3
+_SQUASHED_WIDTH = {"minmax": 0.05, "standard": 1.0}
 """The width, after scaling, below which the central 98% of the values count as squashed."""
+_ENOUGH_FOR_OUTLIERS = 30
+_SAME_EXTREME = 1e-6
+_SMALLEST_SHARE = 1e-5
 
 
 @dataclass(frozen=True)
-class Kind:
+class FindingKind:
     title: str
     badge: str
     advice: str
 
 
 KINDS = {
-    "separation": Kind(
-        "Separates the classes alone", "separates", "Check that it is not truth or a sample's tag."
+    "separation": FindingKind(
+        title="Separates the classes alone",
+        badge="separates",
+        advice="Check that it is not truth or a sample's tag.",
     ),
-    "drift": Kind(
-        "Splits disagree", "splits disagree", "Check how the events were divided among the splits."
+    "drift": FindingKind(
+        title="Splits disagree",
+        badge="splits disagree",
+        advice="Check how the events were divided among the splits.",
     ),
-    "sentinel": Kind(
-        "Likely sentinels", "sentinel", "If the value stands for no value, list it under missing."
+    "sentinel": FindingKind(
+        title="Likely sentinels",
+        badge="sentinel",
+        advice="If the value stands for no value, list it under missing.",
     ),
-    "outliers": Kind(
-        "Outliers squash the scale",
-        "outliers",
-        "Take a logarithm, or use scale: robust with a clip.",
+    "outliers": FindingKind(
+        title="Outliers squash the scale",
+        badge="outliers",
+        advice="Take a logarithm, or use scale: robust with a clip.",
     ),
-    "missing": Kind(
-        "Missing values",
-        "missing",
-        "In a vector they are masked; in objects they are stored as fill.",
+    "missing": FindingKind(
+        title="Missing values",
+        badge="missing",
+        advice="In a vector they are masked; in objects they are stored as fill.",
     ),
-    "empty": Kind("Empty features", "empty", "They hold no value, so leave them out."),
-    "constant": Kind(
-        "Constant features", "constant", "A model can learn nothing from them, so leave them out."
+    "empty": FindingKind(
+        title="Empty features",
+        badge="empty",
+        advice="They hold no value, so leave them out.",
+    ),
+    "constant": FindingKind(
+        title="Constant features",
+        badge="constant",
+        advice="A model can learn nothing from them, so leave them out.",
     ),
 }
 """In the order of the page."""
 
 
-def findings(values: Values, losses: Losses, data: Sampled) -> dict[str, str]:
+def findings(values: FeatureValues, sample: DatasetSample) -> dict[str, str]:
     """What there is to say of one feature, by kind."""
+    losses = sample.losses(values.group, values.feature)
     kept = losses.values - losses.truncated
+    if not kept:
+        return {"empty": "no event has a value"}
     if losses.missing == kept:
-        return {"empty": f"all {kept:,} values are missing" if kept else "no event has a value"}
-    found = (
-        {"missing": f"{losses.missing:,} of {kept:,} values ({share(losses.missing / kept)})"}
-        if losses.missing
-        else {}
-    )
-    return found | dict(_distribution(values, data)) | dict(_comparisons(values, data))
+        return {"empty": f"all {kept:,} values are missing"}
+
+    texts: dict[str, str | None] = {}
+    if losses.missing:
+        missing_share = share_text(losses.missing / kept)
+        texts["missing"] = f"{losses.missing:,} of {kept:,} values ({missing_share})"
+    if len(values.stored):
+        texts |= _on_the_distribution(values, sample)
+        texts["separation"] = _on_separation(values, sample)
+        texts["drift"] = _on_drift(values, sample)
+    return {kind: text for kind, text in texts.items() if text}
 
 
-def share(fraction: float) -> str:
-    return f"{100 * fraction:.3g}%" if fraction >= 1e-5 else "under 0.001%"
+def share_text(fraction: float) -> str:
+    if fraction < _SMALLEST_SHARE:
+        return "under 0.001%"
+    return f"{100 * fraction:.3g}%"
 
 
-def _distribution(values: Values, data: Sampled) -> Iterator[tuple[str, str]]:
-    feature, ascending = values.feature, np.sort(values.physical)
-    if not len(ascending):
-        return
-    # The specs know the extremes of all of train, which a sample can lack.
-    extremes = [
-        end
-        for end in (feature.min, feature.max)
-        if end is not None and not data.frozen and not data.whole
-    ]
+def _on_the_distribution(values: FeatureValues, sample: DatasetSample) -> dict[str, str | None]:
+    """At most one finding, since each would cause the next."""
+    ascending = np.sort(values.physical)
+    extremes = _extremes_of_train(values, sample)
     if ascending[0] == ascending[-1] and len(set(extremes)) < 2:
-        words, value = feature.vocabulary, ascending[0]
-        yield (
-            "constant",
-            f"always {words[int(value)] if words and 0 <= value < len(words) else f'{value:.6g}'}",
-        )
-        return
-    if feature.vocabulary is not None:
-        return
-    seen, width = len(ascending), measures.bulk_width(ascending) * feature.factor
-    beyond = [
-        end
-        for end in extremes
-        if np.abs(ascending[[0, -1]] - end).min() > 1e-6 * abs(end) and not feature.clip
-    ]
-    limits = [limit / feature.factor + feature.center for limit in feature.clip or ()]
-    marks = measures.sentinels(np.sort(np.append(ascending, beyond)) if beyond else ascending)
-    if marks := [(value, count) for value, count in marks if not np.isclose(value, limits).any()]:
-        yield (
-            "sentinel",
-            "; ".join(
-                f"{value:.6g} is {share(count / seen)} of the values" for value, count in marks
-            ),
-        )
-    elif seen >= 30 and feature.count and 0 < width < _SQUASHED.get(feature.scale, 0):
-        reach = f"{feature.min:.4g} to {feature.max:.4g}"
-        yield (
-            "outliers",
-            f"98% of the values span only {width:.2g} after {feature.scale} scaling; train spans {reach}",
-        )
+        return {"constant": f"always {_constant_text(values)}"}
+    if values.feature.vocabulary is not None:
+        return {}
+    sentinels = _on_sentinels(values, ascending, extremes)
+    if sentinels:
+        return {"sentinel": sentinels}
+    return {"outliers": _on_outliers(values, ascending)}
 
 
-def _comparisons(values: Values, data: Sampled) -> Iterator[tuple[str, str]]:
-    if not len(values.scaled):
-        return
-    counts = np.bincount(values.events, minlength=data.events)
-    means = np.bincount(values.events, values.scaled, data.events) / np.maximum(counts, 1)
-    means[counts == 0] = (
-        values.scaled.min() - 1 - abs(values.scaled.min())
-    )  # having no value can tell classes apart too
-    present = np.flatnonzero(np.bincount(data.series)[: len(data.classes.labels)]).tolist()
-    scores = {
-        i: measures.separation(means, data.series == i)
-        for i in (present[-1:] if len(present) == 2 else present)
-    }
-    if scores and scores[best := max(scores, key=scores.__getitem__)] >= _SEPARATED:
-        yield (
-            "separation",
-            f"alone it tells {data.classes.names[best]} from the rest with {scores[best]:.1%} accuracy",
-        )
+def _extremes_of_train(values: FeatureValues, sample: DatasetSample) -> list[float]:
+    """The specs know the extremes of all of train, which a sample can lack."""
+    if sample.has_frozen_specs or sample.is_whole_dataset:
+        return []
+    return [end for end in (values.feature.min, values.feature.max) if end is not None]
 
-    parts = {
-        name: slice(*np.searchsorted(values.events, [r.start, r.stop]))
-        for name, r in data.splits.items()
-    }
-    train, drifts = parts.pop(TRAIN, slice(0)), []
-    for name, part in parts.items():
-        distance, chance = measures.disagreement(
-            values.scaled[train], values.scaled[part], (values.events[train], values.events[part])
-        )
-        if (
-            distance >= _NOTICEABLE_DISTANCE
-            and chance * len(parts) * len(data.losses) < _FALSE_ALARMS
-        ):
-            drifts.append(
-                f"{name} differs from train by a Kolmogorov-Smirnov distance of {distance:.2f}"
+
+def _constant_text(values: FeatureValues) -> str:
+    words = values.feature.vocabulary
+    value = values.physical[0]
+    if words and 0 <= value < len(words):
+        return words[int(value)]
+    return f"{value:.6g}"
+
+
+def _on_sentinels(values: FeatureValues, ascending: Array, extremes: list[float]) -> str:
+    feature = values.feature
+    unseen = [end for end in extremes if not _is_an_end_of(ascending, end)]
+    with_extremes = ascending
+    if unseen and not feature.clip:
+        with_extremes = np.sort(np.append(ascending, unseen))
+
+    clip_limits = [limit / feature.factor + feature.center for limit in feature.clip or ()]
+    texts = []
+    for sentinel in measures.sentinels(with_extremes):
+        if not np.isclose(sentinel.value, clip_limits).any():
+            share = share_text(sentinel.occurrences / len(ascending))
+            texts.append(f"{sentinel.value:.6g} is {share} of the values")
+    return "; ".join(texts)
+
+
+def _is_an_end_of(ascending: Array, value: float) -> bool:
+    distance = min(abs(ascending[0] - value), abs(ascending[-1] - value))
+    return bool(distance <= _SAME_EXTREME * abs(value))
+
+
+def _on_outliers(values: FeatureValues, ascending: Array) -> str | None:
+    feature = values.feature
+    if len(ascending) < _ENOUGH_FOR_OUTLIERS or not feature.count:
+        return None
+    width = measures.bulk_width(ascending) * feature.factor
+    if not 0 < width < _SQUASHED_WIDTH.get(feature.scale, 0):
+        return None
+    return (
+        f"98% of the values span only {width:.2g} after {feature.scale} scaling; "
+        f"train spans {feature.min:.4g} to {feature.max:.4g}"
+    )
+
+
+def _on_separation(values: FeatureValues, sample: DatasetSample) -> str | None:
+    events_by_class = np.bincount(sample.series)[: len(sample.classes.labels)]
+    classes = np.flatnonzero(events_by_class).tolist()
+    if not classes:
+        return None
+    if len(classes) == 2:
+        classes = classes[1:]  # each is the other's rest
+
+    means = _mean_of_each_event(values, sample.events)
+    accuracies = [measures.separation(means, sample.series == series) for series in classes]
+    accuracy = max(accuracies)
+    if accuracy < _SEPARATING_ACCURACY:
+        return None
+    name = sample.classes.names[classes[accuracies.index(accuracy)]]
+    return f"alone it tells {name} from the rest with {accuracy:.1%} accuracy"
+
+
+def _mean_of_each_event(values: FeatureValues, events: int) -> Array:
+    counts = np.bincount(values.events, minlength=events)
+    means: Array = np.bincount(values.events, values.scaled, events) / np.maximum(counts, 1)
+    # Having no value can tell classes apart too, so it gets a number below all others.
+    lowest = values.scaled.min()
+    means[counts == 0] = lowest - 1 - abs(lowest)
+    return means
+
+
+def _on_drift(values: FeatureValues, sample: DatasetSample) -> str:
+    parts = {}
+    for split, rows in sample.splits.items():
+        start, stop = np.searchsorted(values.events, [rows.start, rows.stop])
+        parts[split] = slice(start, stop)
+    train = parts.pop(TRAIN, slice(0))
+    comparisons = len(parts) * sample.feature_count
+
+    texts = []
+    for split, part in parts.items():
+        events = (values.events[train], values.events[part])
+        distance, chance = measures.disagreement(values.scaled[train], values.scaled[part], events)
+        if distance >= _NOTICEABLE_DISTANCE and chance * comparisons < _FALSE_ALARMS_PER_REPORT:
+            texts.append(
+                f"{split} differs from train by a Kolmogorov-Smirnov distance of {distance:.2f}"
             )
-    if drifts:
-        yield "drift", "; ".join(drifts)
+    return "; ".join(texts)

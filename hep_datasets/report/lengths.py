@@ -1,62 +1,97 @@
 """How long the lists are, and where they are cut."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import hist
 import numpy as np
 
 from hep_datasets.basics.arrays import Array
-from hep_datasets.report.dataset import Sampled
-from hep_datasets.report.histograms import BINS
+from hep_datasets.report.binning import BINS
+from hep_datasets.report.dataset import DatasetSample
+from hep_datasets.report.histograms import series_axis
+from hep_datasets.report.values import places_by_feature
 from hep_datasets.schema.collections import by_collection
-from hep_datasets.schema.groups import Group
+from hep_datasets.schema.groups import Feature, Group
+
+_MOST_BINS = 2 * BINS
 
 
 @dataclass(frozen=True)
-class Lengths:
+class ListLengths:
     name: str
     places: int
     histogram: Any
     padding: float
+    """The share of the places, in the sample."""
     truncated: float
     """The share of the objects, in the whole dataset."""
 
 
-def list_lengths(data: Sampled) -> Iterator[Lengths]:
+class _MaskedList(NamedTuple):
+    title: str
+    feature: Feature
+    """The one that stands for the list."""
+    mask: Array
+
+
+def list_lengths(sample: DatasetSample) -> list[ListLengths]:
     """For each group of objects, and each collection in a vector."""
-    for group in data.specs.groups:
-        for name, feature, mask in _lists(group, data.batch[group.stored()[1].name]):
-            places, losses = mask.shape[1], data.build.record.features[group.name][feature]
-            lengths = np.where(mask.any(axis=1), places - mask[:, ::-1].argmax(axis=1), 0)
-            width = -(-(places + 1) // (2 * BINS))
-            bins = -(-(places + 1) // width)
-            histogram = hist.Hist(
-                hist.axis.Regular(bins, places + 0.5 - bins * width, places + 0.5),
-                hist.axis.Integer(0, len(data.classes.names), underflow=False, overflow=False),
-            ).fill(lengths, data.series)
-            yield Lengths(
-                name,
-                places,
-                histogram,
-                1 - lengths.mean() / places,
-                losses.truncated / max(1, losses.values),
-            )
+    lengths = []
+    for group in sample.specs.groups:
+        mask = sample.batch[group.as_field().mask_name]
+        for masked_list in _lists_in(group, mask):
+            lengths.append(_measured(masked_list, group, sample))
+    return lengths
 
 
-def _lists(group: Group, mask: Array) -> Iterator[tuple[str, str, Array]]:
-    """A title, the feature that stands for the list, and its mask."""
+def _lists_in(group: Group, mask: Array) -> list[_MaskedList]:
     if group.kind == "objects":
-        yield group.name, group.features[0].name, mask
-        return
-    ends = np.cumsum([feature.places for feature in group.features]).tolist()
-    masks = {
-        feature.name: mask[:, end - feature.places : end]
-        for feature, end in zip(group.features, ends, strict=True)
-        if feature.jagged and feature.places
-    }
-    for collection, members in by_collection(masks).items():
+        return [_MaskedList(group.name, group.features[0], mask)]
+    return _lists_in_vector(group, mask)
+
+
+def _lists_in_vector(group: Group, mask: Array) -> list[_MaskedList]:
+    by_name = {}
+    for feature, places in zip(group.features, places_by_feature(group), strict=True):
+        if feature.jagged and feature.places:
+            title = f"{group.name}: {feature.name}"
+            by_name[feature.name] = _MaskedList(title, feature, mask[:, places])
+
+    lists = []
+    for collection, names in by_collection(by_name).items():
+        members = [by_name[name] for name in names]
+        if not collection:
+            lists += members
+            continue
         # A missing value is masked like padding, so the fullest feature knows the lengths best.
-        for name in [max(members, key=lambda name: masks[name].sum())] if collection else members:
-            yield f"{group.name}: {collection or name}", name, masks[name]
+        fullest = max(members, key=lambda member: member.mask.sum())
+        lists.append(fullest._replace(title=f"{group.name}: {collection}"))
+    return lists
+
+
+def _measured(masked_list: _MaskedList, group: Group, sample: DatasetSample) -> ListLengths:
+    mask = masked_list.mask
+    places = mask.shape[1]
+    padding_at_the_end = mask[:, ::-1].argmax(axis=1)
+    lengths = np.where(mask.any(axis=1), places - padding_at_the_end, 0)
+    histogram = hist.Hist(_length_axis(places), series_axis(sample.classes))
+    histogram.fill(lengths, sample.series)
+    losses = sample.losses(group, masked_list.feature)
+    return ListLengths(
+        name=masked_list.title,
+        places=places,
+        histogram=histogram,
+        padding=1 - lengths.mean() / places,
+        truncated=losses.truncated / max(1, losses.values),
+    )
+
+
+def _length_axis(places: int) -> Any:
+    """Bins of a whole width, of which the last ends where lists are cut."""
+    possible_lengths = places + 1
+    width = math.ceil(possible_lengths / _MOST_BINS)
+    bins = math.ceil(possible_lengths / width)
+    stop = places + 0.5
+    return hist.axis.Regular(bins, stop - bins * width, stop)

@@ -9,7 +9,7 @@ from hep_datasets.basics.errors import Error
 
 
 @contextlib.contextmanager
-def placed(path: Path) -> Iterator[Path]:
+def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which becomes `path` when the block ends."""
     if path.is_dir():
         raise Error(f"{path}: it is a folder")
