@@ -1,54 +1,45 @@
 """CMSSW's `preprocess.json`, with reference inputs and outputs to test a port against.
 
-CMSSW computes `clamp((finite_or_replacement(x) - median) * norm_factor, lower, upper)` in float32, then pads.
+CMSSW computes `clamp((finite_or_replacement(x) - median) * norm_factor, lower, upper)` in float32,
+and then pads.
 """
 
 import json
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import awkward as ak
 import numpy as np
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing
+from hep_datasets.exports.cmssw_reference import reference_cases
 from hep_datasets.expressions.syntax import is_branch
-from hep_datasets.schema.branches import Branch, quoted
 from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
-_LARGEST = float(np.finfo(np.float32).max)
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_SMALLEST_FACTOR = 1e-37
+_FLOAT32_STEP = 2.0**-23
 _TOLERANCE = 1e-4
 """In scaled units: the most that CMSSW's float32 arithmetic may move a value."""
+_RESERVED_NAMES = ("input_names", "output_names")
+_MOST_NAMES_IN_A_DUTY = 50
 
 
 def export(specs: Specs, path: Path) -> Path:
-    """Writes `path` and returns the reference file beside it, or refuses with all that stands in the way."""
-    problems = [problem for group in specs.groups for problem in _problems(group)]
+    """Writes `path` and returns the reference file beside it, or refuses with every obstacle."""
+    problems = []
+    for group in specs.groups:
+        problems += _problems_of_group(group)
     if problems:
         raise Error("CMSSW's preprocess.json cannot express:\n  " + "\n  ".join(problems))
-    document: dict[str, Any] = {
-        "output_names": ["softmax"] if not specs.classes else list(specs.classes),
-        "input_names": [],
-    }
-    for group in specs.groups:
-        names, mask = [feature.name for feature in group.features], f"{group.name}_mask"
-        length = group.features[0].places
-        infos = {feature.name: _info(feature, group) for feature in group.features}
-        document[group.name] = {"var_names": names, "var_length": length, "var_infos": infos}
-        document["input_names"].append(group.name)
-        if group.kind == "objects":
-            one = _info(Feature(mask, mask), group)
-            document[mask] = {"var_names": [mask], "var_length": length, "var_infos": {mask: one}}
-            document["input_names"].append(mask)
-    reference = path.with_name(f"{path.stem}_reference.json")
-    reference.write_text(
-        json.dumps({group.name: _reference(group) for group in specs.groups}) + "\n"
-    )
-    path.write_text(json.dumps(document, indent=1, allow_nan=False) + "\n")
-    return reference
+
+    reference_path = path.with_name(f"{path.stem}_reference.json")
+    reference = {group.name: reference_cases(group) for group in specs.groups}
+    reference_path.write_text(json.dumps(reference) + "\n")
+    path.write_text(json.dumps(_document(specs), indent=1, allow_nan=False) + "\n")
+    return reference_path
 
 
 def left_to_the_producer(specs: Specs) -> list[str]:
@@ -56,109 +47,120 @@ def left_to_the_producer(specs: Specs) -> list[str]:
     duties = [f"read {new} from {old}" for old, new in specs.rename.items()]
     duties += [f"apply the cut {cut}" for cut in specs.select]
     duties += [f"define {name} = {text}" for name, text in specs.define.items()]
-    duties += ["drop events with a value that is not finite"] * (specs.non_finite != "mask")
+    if specs.non_finite != "mask":
+        duties.append("drop events with a value that is not finite")
     for group in specs.groups:
-        if computed := [
-            f.name for f in group.features if not is_branch(f.expression, specs.define)
-        ]:
-            duties.append(
-                f"{group.name}: compute {listing(computed, 50)}, and give NaN for a missing value"
-            )
-        duties += [f"{group.name}: keep only objects with {cut}" for cut in group.where]
-        duties += [f"{group.name}: sort objects by ascending {group.sort_by}"] * bool(group.sort_by)
-        if group.kind == "objects":
-            duties.append(
-                f"{group.name}: give 1 per object as {group.name}_mask; tensors are [1, features, length]"
-            )
-        else:
-            duties.append(
-                f"{group.name}: derive {group.name}_mask, true where finite, if the model takes it"
-            )
+        duties += [f"{group.name}: {duty}" for duty in _duties_for_group(group, specs)]
     return duties
 
 
-def _gap(feature: Feature, group: Group) -> float:
-    """What is stored for a value that is not finite."""
-    return feature.fill if group.kind == "objects" and feature.fill is not None else feature.pad
+def _duties_for_group(group: Group, specs: Specs) -> list[str]:
+    duties = []
+    computed = []
+    for feature in group.features:
+        if not is_branch(feature.expression, specs.define):
+            computed.append(feature.name)
+    if computed:
+        names = listing(computed, _MOST_NAMES_IN_A_DUTY)
+        duties.append(f"compute {names}, and give NaN for a missing value")
+    duties += [f"keep only objects with {cut}" for cut in group.where]
+    if group.sort_by:
+        duties.append(f"sort objects by ascending {group.sort_by}")
+    duties.append(_duty_for_mask(group))
+    return duties
 
 
-def _info(feature: Feature, group: Group) -> dict[str, float]:
-    low, high = np.clip(feature.clip or (-np.inf, np.inf), -_LARGEST, _LARGEST).tolist()
+def _duty_for_mask(group: Group) -> str:
+    if group.kind == "vector":
+        return f"derive {group.name}_mask, true where finite, if the model takes it"
+    return f"give 1 per object as {group.name}_mask; tensors are [1, features, length]"
+
+
+def _document(specs: Specs) -> dict[str, Any]:
+    inputs = {}
+    for group in specs.groups:
+        inputs[group.name] = _input(group.features, group)
+        if group.kind == "objects":
+            mask_name = f"{group.name}_mask"
+            inputs[mask_name] = _input((Feature(mask_name, mask_name),), group)
+    output_names = list(specs.classes or ["softmax"])
+    return {"output_names": output_names, "input_names": list(inputs), **inputs}
+
+
+def _input(variables: tuple[Feature, ...], group: Group) -> dict[str, Any]:
+    return {
+        "var_names": [variable.name for variable in variables],
+        "var_length": group.features[0].places,
+        "var_infos": {variable.name: _variable_info(variable, group) for variable in variables},
+    }
+
+
+def _variable_info(feature: Feature, group: Group) -> dict[str, float]:
+    lower_bound, upper_bound = _bounds(feature)
     return {
         "median": feature.center,
         "norm_factor": feature.factor,
-        "replace_inf_value": _gap(feature, group) / feature.factor
-        + feature.center,  # CMSSW scales it afterwards
-        "lower_bound": low,
-        "upper_bound": high,
+        "replace_inf_value": _replacement(feature, group),
+        "lower_bound": lower_bound,
+        "upper_bound": upper_bound,
         "pad": feature.pad,
     }
 
 
-def _problems(group: Group) -> list[str]:
-    found: dict[str, list[str]] = {}
-    for feature in group.features:
-        info, gap = _info(feature, group), _gap(feature, group)
-        physical = (feature.center, info["replace_inf_value"])
-        checks = {
-            "a list inside a vector; make it a group of objects": group.kind == "vector"
-            and feature.jagged,
-            "text": feature.vocabulary is not None,
-            "missing values other than NaN and infinity; use where() in the feature": bool(
-                feature.missing
-            ),
-            "a pad or fill that is not finite": not math.isfinite(feature.pad + gap),
-            "a pad or fill outside clip": any(
-                v < info["lower_bound"] or v > info["upper_bound"] for v in (feature.pad, gap)
-            ),
-            "scaling that needs more than float32; subtract the offset in the feature": math.isfinite(
-                gap
-            )
-            and (
-                max(map(abs, physical)) * abs(feature.factor) * 2.0**-23 > _TOLERANCE
-                or not 1e-37 < abs(feature.factor) < _LARGEST
-            ),
-        }
-        for problem in filter(checks.__getitem__, checks):
-            found.setdefault(problem, []).append(feature.name)
-    if group.name in ("input_names", "output_names"):
-        found["a group of this name"] = [group.name]
-    return [f"inputs.{group.name}: {listing(names)}: {problem}" for problem, names in found.items()]
+def _bounds(feature: Feature) -> tuple[float, float]:
+    """Its `clip`, in numbers that JSON and float32 can hold."""
+    clip = feature.clip or (-np.inf, np.inf)
+    lower, upper = np.clip(clip, -_LARGEST_FLOAT32, _LARGEST_FLOAT32).tolist()
+    return lower, upper
 
 
-def _reference(group: Group) -> list[dict[str, Any]]:
-    """Made-up values for each variable, and the `[features, length]` tensor that a build stores for them."""
-    rng, length = np.random.default_rng(0), group.features[0].places
-    sizes = [0, 1, length, length + 2, length] if group.kind == "objects" else [1] * 5
-    columns: dict[str, list[Any]] = {}
+def _stored_for_gap(feature: Feature, group: Group) -> float:
+    """What is stored for a value that is not finite."""
+    if group.kind == "objects":
+        return feature.fill_or_pad
+    return feature.pad
+
+
+def _replacement(feature: Feature, group: Group) -> float:
+    """The same in physical units, because CMSSW scales it afterwards."""
+    return _stored_for_gap(feature, group) / feature.factor + feature.center
+
+
+def _problems_of_group(group: Group) -> list[str]:
+    names_by_problem: dict[str, list[str]] = {}
     for feature in group.features:
-        low, high = (
-            (feature.min, feature.max)
-            if feature.min is not None and feature.max is not None
-            else (0, 1)
-        )
-        events = [
-            (low + (high - low) * rng.uniform(-0.2, 1.2, size)).astype(np.float32) for size in sizes
-        ]
-        events[-1][:3] = np.roll([np.nan, np.inf, -np.inf], len(columns))[: len(events[-1])]
-        columns[feature.name] = events
-    depth = int(group.kind == "objects")
-    plain = [replace(feature, expression=quoted(feature.name)) for feature in group.features]
-    alone = Specs(
-        (Group(group.name, group.kind, tuple(plain)),),
-        branches=dict.fromkeys(columns, Branch("float32", depth)),
-    )
-    arrays = {name: ak.unflatten(np.concatenate(events), sizes) for name, events in columns.items()}
-    stored = alone.transform(
-        arrays if depth else {name: values[:, 0] for name, values in arrays.items()}
-    )[group.name]
-    return [
-        {
-            "input": {
-                name: [v if math.isfinite(v) else str(v) for v in events[i].tolist()]
-                for name, events in columns.items()
-            },
-            "output": stored[i].reshape(length, -1).T.tolist(),
-        }
-        for i in range(len(sizes))
-    ]
+        for problem in _problems_of_feature(feature, group):
+            names_by_problem.setdefault(problem, []).append(feature.name)
+    if group.name in _RESERVED_NAMES:
+        names_by_problem["a group of this name"] = [group.name]
+    lines = []
+    for problem, names in names_by_problem.items():
+        lines.append(f"{group.key}: {listing(names)}: {problem}")
+    return lines
+
+
+def _problems_of_feature(feature: Feature, group: Group) -> list[str]:
+    problems = []
+    if group.kind == "vector" and feature.jagged:
+        problems.append("a list inside a vector; make it a group of objects")
+    if feature.vocabulary is not None:
+        problems.append("text")
+    if feature.missing:
+        problems.append("missing values other than NaN and infinity; use where() in the feature")
+
+    gap = _stored_for_gap(feature, group)
+    if not math.isfinite(feature.pad + gap):
+        problems.append("a pad or fill that is not finite")
+    lower, upper = _bounds(feature)
+    if any(value < lower or value > upper for value in (feature.pad, gap)):
+        problems.append("a pad or fill outside clip")
+    if math.isfinite(gap) and _needs_more_than_float32(feature, group):
+        problems.append("scaling that needs more than float32; subtract the offset in the feature")
+    return problems
+
+
+def _needs_more_than_float32(feature: Feature, group: Group) -> bool:
+    if not _SMALLEST_FACTOR < abs(feature.factor) < _LARGEST_FLOAT32:
+        return True
+    largest = max(abs(feature.center), abs(_replacement(feature, group)))
+    return largest * abs(feature.factor) * _FLOAT32_STEP > _TOLERANCE

@@ -2,43 +2,69 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.expressions.syntax import is_branch
+from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
-_NO_VALUES = (1e15, -1e15)
+_RANGE_OF_NO_VALUES = (1e15, -1e15)
+_MOST_PROBLEMS = 20
 
 
 def export(specs: Specs, path: Path) -> None:
+    """Writes `path`, or refuses with what stands in the way."""
+    problems = _problems(specs)[:_MOST_PROBLEMS]
+    if problems:
+        raise Error("MLaaS4HEP's specs cannot express:\n  " + "\n  ".join(problems))
+    path.write_text(json.dumps(_document(specs.groups[0])) + "\n")
+
+
+def _problems(specs: Specs) -> list[str]:
     group = specs.groups[0]
-    problems = ["more than one group"] * (len(specs.groups) > 1) + ["a group of objects"] * (
-        group.kind != "vector"
-    )
+    problems = []
+    if len(specs.groups) > 1:
+        problems.append("more than one group")
+    if group.kind != "vector":
+        problems.append("a group of objects")
     for feature in group.features:
         if not is_branch(feature.expression, specs.define):
             problems.append(f"the expression {feature.name}")
         elif feature.scale != "minmax" or feature.clip or feature.missing:
             problems.append(f"scaling other than plain minmax, as on {feature.name}")
-    if list(group.features) != sorted(
-        group.features, key=lambda feature: (feature.jagged, feature.name)
-    ):
+    order = [(feature.jagged, feature.name) for feature in group.features]
+    if order != sorted(order):
         problems.append("an order other than flat branches by name, then jagged ones by name")
-    if problems:
-        raise Error("MLaaS4HEP's specs cannot express:\n  " + "\n  ".join(problems[:20]))
-    bounds = {
-        f.name: _NO_VALUES if f.min is None or f.max is None else (f.min, f.max)
-        for f in group.features
-    }
-    document = {
+    return problems
+
+
+def _document(group: Group) -> dict[str, Any]:
+    minima = {}
+    maxima = {}
+    scaled_zeros = {}
+    for feature in group.features:
+        low, high = _range_of(feature)
+        minima[feature.name] = low
+        maxima[feature.name] = high
+        scaled_zeros[feature.name] = _scaled_zero(low, high)
+    return {
         "jdim": {feature.name: feature.places for feature in group.features if feature.jagged},
-        "minv": {name: low for name, (low, _) in bounds.items()},
-        "maxv": {name: high for name, (_, high) in bounds.items()},
+        "minv": minima,
+        "maxv": maxima,
         "fkeys": [feature.name for feature in group.features if not feature.jagged],
         "jkeys": [feature.name for feature in group.features if feature.jagged],
-        "nans": {
-            name: (0 - low) / (high - low) if high != low else 0.0
-            for name, (low, high) in bounds.items()
-        },
+        "nans": scaled_zeros,
     }
-    path.write_text(json.dumps(document) + "\n")
+
+
+def _range_of(feature: Feature) -> tuple[float, float]:
+    if feature.min is None or feature.max is None:
+        return _RANGE_OF_NO_VALUES
+    return feature.min, feature.max
+
+
+def _scaled_zero(low: float, high: float) -> float:
+    if low == high:
+        return 0.0
+    return (0 - low) / (high - low)
