@@ -14,7 +14,7 @@ from tfds_adapters.reading import manifest
 
 
 @dataclass(frozen=True)
-class Tensor:
+class ListedTensor:
     type: str
     shape: tuple[int, ...]
     features: list[str]
@@ -22,6 +22,8 @@ class Tensor:
 
 @dataclass(frozen=True)
 class Overview:
+    """One build. Its fields are the keys of `inspect --json`."""
+
     name: str
     path: str
     format: str
@@ -31,45 +33,49 @@ class Overview:
     files: int
     splits: dict[str, int]
     classes: dict[str, dict[str, int]]
-    tensors: dict[str, Tensor]
+    tensors: dict[str, ListedTensor]
     cutflow: dict[str, list[Cut]]
     warnings: list[str]
 
     def text(self) -> str:
-        title = f"{self.name}: {self.format}, {size_text(self.bytes)}, from {self.files:,} files"
-        title += f", built {date_text(self.created)}{' (partial)' * self.partial}\n{self.path}"
-        classes = dict.fromkeys(name for counts in self.classes.values() for name in counts)
-        counts = [["events", *(f"{events:,}" for events in self.splits.values())]]
-        counts += [
-            [f"  {c}", *(f"{self.classes[split].get(c, 0):,}" for split in self.splits)]
-            for c in classes
-        ]
-        tensors = [
-            [name, t.type, list(t.shape), listing(t.features)] for name, t in self.tensors.items()
-        ]
         parts = [
-            printable(title),
-            table(["split", *self.splits], counts),
-            table(["tensor", "type", "shape", "features"], tensors, "<<<<"),
+            self._title(),
+            self._table_of_splits(),
+            self._table_of_tensors(),
             cutflow_text(self.cutflow),
             "\n".join(printable(f"warning: {warning}") for warning in self.warnings),
         ]
-        return "\n\n".join(filter(None, parts))
+        return "\n\n".join(part for part in parts if part)
+
+    def _title(self) -> str:
+        title = f"{self.name}: {self.format}, {size_text(self.bytes)}, from {self.files:,} files"
+        title += f", built {date_text(self.created)}"
+        if self.partial:
+            title += " (partial)"
+        return printable(f"{title}\n{self.path}")
+
+    def _table_of_splits(self) -> str:
+        class_names: dict[str, int] = {}
+        for counts in self.classes.values():
+            class_names |= counts
+        totals = [f"{events:,}" for events in self.splits.values()]
+        rows = [["events", *totals]]
+        for name in class_names:
+            by_split = [f"{self.classes[split].get(name, 0):,}" for split in self.splits]
+            rows.append([f"  {name}", *by_split])
+        return table(["split", *self.splits], rows)
+
+    def _table_of_tensors(self) -> str:
+        rows = []
+        for name, tensor in self.tensors.items():
+            rows.append([name, tensor.type, list(tensor.shape), listing(tensor.features)])
+        return table(["tensor", "type", "shape", "features"], rows, "<<<<")
 
 
 def overview(directory: Path, pattern: str | None) -> Overview:
     """`pattern` chooses the features that are named."""
-    build, matches = Build.at(directory), matcher(pattern or "*").fullmatch
-    record, tensors = build.record, {}
-    for group in Specs.load(directory).groups:
-        values, mask = group.stored()
-        tensors[values.name] = Tensor(
-            values.dtype, values.shape, [f.name for f in group.features if matches(f.name)]
-        )
-        tensors[mask.name] = Tensor(mask.dtype, mask.shape, [])
-    for column in documents.load(directory / manifest.FILE_NAME, manifest.Manifest).columns:
-        if not column.name.startswith("inputs/"):
-            tensors[column.name] = Tensor(column.dtype, column.shape, [])
+    build = Build.at(directory)
+    record = build.record
     return Overview(
         name=record.name,
         path=str(directory),
@@ -80,22 +86,42 @@ def overview(directory: Path, pattern: str | None) -> Overview:
         files=len(record.files),
         splits=record.splits,
         classes=record.classes,
-        tensors=tensors,
+        tensors=_tensors(directory, pattern or "*"),
         cutflow=record.cutflow,
         warnings=record.warnings,
     )
 
 
+def _tensors(directory: Path, pattern: str) -> dict[str, ListedTensor]:
+    """The groups in the order of the recipe, and then all other columns."""
+    chosen = matcher(pattern)
+    tensors = {}
+    for group in Specs.load(directory).groups:
+        values, mask = group.stored()
+        names = [feature.name for feature in group.features if chosen.fullmatch(feature.name)]
+        tensors[values.name] = ListedTensor(values.dtype, values.shape, names)
+        tensors[mask.name] = ListedTensor(mask.dtype, mask.shape, [])
+    for column in documents.load(directory / manifest.FILE_NAME, manifest.Manifest).columns:
+        if column.name not in tensors:
+            tensors[column.name] = ListedTensor(column.dtype, column.shape, [])
+    return tensors
+
+
 def builds_text(builds: Sequence[Build]) -> str:
-    rows = [
-        [
-            build.record.name,
-            build.file_format,
-            f"{sum(build.record.splits.values()):,}",
-            size_text(build.nbytes),
-            date_text(build.record.created),
-            build.directory.parent.name + " (partial)" * build.record.partial,
-        ]
-        for build in builds
-    ]
+    rows = [_row_of(build) for build in builds]
     return table(["name", "format", "events", "size", "built", "full name"], rows, "<<>><<")
+
+
+def _row_of(build: Build) -> list[str]:
+    record = build.record
+    full_name = build.directory.parent.name
+    if record.partial:
+        full_name += " (partial)"
+    return [
+        record.name,
+        build.file_format,
+        f"{sum(record.splits.values()):,}",
+        size_text(build.nbytes),
+        date_text(record.created),
+        full_name,
+    ]
