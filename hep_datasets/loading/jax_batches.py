@@ -1,70 +1,96 @@
 """Batches that JAX pads on the accelerator, from events that are kept there without padding."""
 
 import functools
-import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hep_datasets.basics.arrays import Array, Batch, nested, rows_within
+from hep_datasets.basics.arrays import Array, Batch, Column, nested, rows_within
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.loading.epochs import Epochs
+from hep_datasets.schema.example import LABEL
 from hep_datasets.specs import Specs
 from tfds_adapters.encoding import ragged
 from tfds_adapters.reading.source import DataSource
 
 _READ_BYTES = 16_000_000
 _MOST_ITEMS = 1 << 31
-_SAMPLE = 2048
+"""The device indexes with int32."""
+_LARGEST_BUDGET = 4 * _MOST_ITEMS
+_EVENTS_TO_MEASURE = 2048
+_SAFETY_FACTOR = 1.1
+_BLOCKS_IN_MEMORY = 2
+"""The next block is sent while the last one is still there."""
+_SIGNIFICANT_BITS = 4
+_TOO_WIDE_FOR_JAX = 8
+"""In bytes. Unless told otherwise, JAX would cut 64-bit values to 32 without a word."""
+
+
+class _UnpaddedTensor(NamedTuple):
+    """A tensor of many events, with only the items that its mask marks."""
+
+    items: Any
+    starts: Any
+    """The index of each event's first item."""
+    blank: Any
+    """The tensor of an event that is all padding."""
 
 
 @dataclass(frozen=True)
-class _Block:
-    """Some events: `device` has the groups and other narrow columns, `host` the 64-bit ones."""
+class _LoadedEvents:
+    """Some events, from which batches are gathered. Each dict goes by the name of a column."""
 
-    device: dict[str, Any]
-    host: Batch
+    device_columns: dict[str, Any]
+    device_tensors: dict[str, _UnpaddedTensor]
+    host_columns: Batch
+
+    def batch(self, rows: Array) -> dict[str, Any]:
+        batch = _gathered(self.device_columns, self.device_tensors, rows.astype(np.int32))
+        for name, values in self.host_columns.items():
+            batch[name] = values[rows]
+        return nested(batch)
 
 
 @jax.jit  # type: ignore[untyped-decorator]
-def _gather(device: dict[str, Any], rows: Any) -> dict[str, Any]:
-    batch = {name: values[rows] for name, values in device["columns"].items()}
-    for name, (items, starts, blank) in device["groups"].items():
-        mask = batch[f"{name}_mask"]
-        places = starts[rows][:, None] + jnp.cumsum(mask, axis=1, dtype=jnp.int32) - 1
-        real = mask.reshape(mask.shape + (1,) * (items.ndim - 1))
-        batch[name] = jnp.where(real, items.at[places].get(mode="clip"), blank)
+def _gathered(
+    columns: dict[str, Any], tensors: dict[str, _UnpaddedTensor], rows: Any
+) -> dict[str, Any]:
+    batch = {name: values[rows] for name, values in columns.items()}
+    for name, tensor in tensors.items():
+        batch[name] = _padded_on_device(tensor, batch[f"{name}_mask"], rows)
     return batch
+
+
+def _padded_on_device(tensor: _UnpaddedTensor, mask: Any, rows: Any) -> Any:
+    """Every place takes an item, and those that the mask does not mark then take the padding."""
+    items_so_far = jnp.cumsum(mask, axis=1, dtype=jnp.int32)
+    indices = tensor.starts[rows][:, None] + items_so_far - 1
+    items = tensor.items.at[indices].get(mode="clip")
+    is_real = jnp.expand_dims(mask, range(mask.ndim, items.ndim))
+    return jnp.where(is_real, items, tensor.blank)
 
 
 class DeviceBatches:
     """The batches of `batches`, as JAX arrays. If `resident`, the whole split is on the device."""
 
     def __init__(self, source: DataSource, epochs: Epochs, device: Any, budget: int) -> None:
-        self._source, self._epochs, self._device = source, epochs, device
+        self._source = source
+        self._epochs = epochs
+        self._device = device
         specs = Specs.load(source.dataset_info.data_dir)
-        names = {column.name for column in source.columns}
-        # A fill in a vector is a masked value that is not padding, so such a group goes over whole.
-        plain = [
-            g
-            for g in specs.groups
-            if g.kind == "objects" or all(f.fill is None for f in g.features)
-        ]
-        pairs = [group.stored(ragged=True) for group in plain]
-        self._groups = [values for values, mask in pairs if {values.name, mask.name} <= names]
-        self._class_labels = bool(specs.classes)
-        sample = self._unpadded([np.arange(min(_SAMPLE, len(source)))])
-        event_bytes = (
-            1.1 * sum(array.nbytes for array in sample.values()) / max(1, min(_SAMPLE, len(source)))
-        )
-        budget = min(budget, _MOST_ITEMS * 4)
+        self._ragged_columns = _columns_that_lose_padding(specs, source)
+        self._class_columns = _columns_of_classes(specs)
+
+        budget = min(budget, _LARGEST_BUDGET)
+        event_bytes = self._bytes_per_event()
         self.resident = event_bytes * len(source) <= budget
-        self._steps_per_block = max(1, int(budget / 2 / max(1, event_bytes) / epochs.batch_size))
+        events_per_block = budget / _BLOCKS_IN_MEMORY / max(1, event_bytes)
+        self._steps_per_block = max(1, int(events_per_block / epochs.batch_size))
 
     def __len__(self) -> int:
         return self._epochs.steps
@@ -74,71 +100,118 @@ class DeviceBatches:
 
     def starting_at(self, step: int) -> Iterator[dict[str, Any]]:
         """The batches from `step` on, for resuming."""
-        steps = range(step, len(self))
         if self.resident:
-            yield from (self._batch(self._whole, self._epochs.rows(index)) for index in steps)
+            for next_step in range(step, len(self)):
+                yield self._whole_split.batch(self._epochs.rows(next_step))
             return
-        for first in steps[:: self._steps_per_block]:
-            wanted = [
-                self._epochs.rows(index)
-                for index in range(first, min(first + self._steps_per_block, len(self)))
-            ]
-            block = self._sent(wanted, rounded=True)
-            for start, stop in itertools.pairwise(
-                offsets_of(np.array([len(rows) for rows in wanted])).tolist()
-            ):
-                yield self._batch(block, np.arange(start, stop))
+        for first in range(step, len(self), self._steps_per_block):
+            stop = min(first + self._steps_per_block, len(self))
+            yield from self._batches_of_block(range(first, stop))
+
+    def _batches_of_block(self, steps: range) -> Iterator[dict[str, Any]]:
+        rows_by_step = [self._epochs.rows(step) for step in steps]
+        block = self._loaded(rows_by_step, rounded=True)
+        start = 0
+        for rows in rows_by_step:
+            yield block.batch(np.arange(start, start + len(rows)))
+            start += len(rows)
 
     @functools.cached_property
-    def _whole(self) -> _Block:
-        step = rows_within(self._source.columns, _READ_BYTES)
+    def _whole_split(self) -> _LoadedEvents:
         events = len(self._source)
-        return self._sent(
-            (np.arange(start, min(start + step, events)) for start in range(0, events, step)),
-            rounded=False,
-        )
+        at_once = rows_within(self._source.columns, _READ_BYTES)
+        starts = range(0, events, at_once)
+        reads = (np.arange(start, min(start + at_once, events)) for start in starts)
+        return self._loaded(reads, rounded=False)
 
-    def _unpadded(self, pieces: Iterable[Array]) -> Batch:
+    def _bytes_per_event(self) -> float:
+        """Without padding, as estimated from the first events."""
+        events = min(_EVENTS_TO_MEASURE, len(self._source))
+        sample = self._read_unpadded([np.arange(events)])
+        nbytes = sum(values.nbytes for values in sample.values())
+        return _SAFETY_FACTOR * nbytes / max(1, events)
+
+    def _read_unpadded(self, reads: Iterable[Array]) -> Batch:
+        """The events at those rows. A ragged column holds only its real items."""
         parts = []
-        for rows in pieces:
-            parts.append(batch := self._source.rows.columns(rows, self._source.columns))
-            batch |= {column.name: ragged.unpadded(column, batch)[1] for column in self._groups}
-        return {name: np.concatenate([part.pop(name) for part in parts]) for name in list(parts[0])}
+        for rows in reads:
+            part = self._source.rows.columns(rows, self._source.columns)
+            for column in self._ragged_columns:
+                _, part[column.name] = ragged.unpadded(column, part)
+            parts.append(part)
+        columns = {}
+        for name in list(parts[0]):
+            # Taken out of the parts, so that only one column is ever in memory twice.
+            columns[name] = np.concatenate([part.pop(name) for part in parts])
+        return columns
 
-    def _sent(self, pieces: Iterable[Array], *, rounded: bool) -> _Block:
+    def _loaded(self, reads: Iterable[Array], *, rounded: bool) -> _LoadedEvents:
         """`rounded` pads each array to one of a few lengths, so that blocks seldom recompile."""
+        columns = self._read_unpadded(reads)
+        for name in self._class_columns & columns.keys():
+            columns[name] = columns[name].astype(np.int32)
 
-        def sized(values: Array) -> Array:
-            grain = 1 << max(0, len(values).bit_length() - 4) if rounded else 1
-            extra = -len(values) % grain + (not len(values))
-            return (
-                np.concatenate([values, np.zeros((extra, *values.shape[1:]), values.dtype)])
-                if extra
-                else values
-            )
+        tensors = {}
+        for column in self._ragged_columns:
+            items = columns.pop(column.name)
+            mask = columns[str(column.mask)]
+            tensors[column.name] = _tensor_for_device(column, items, mask, rounded=rounded)
 
-        columns = self._unpadded(pieces)
-        groups = {}
-        for column in self._groups:
-            starts = offsets_of(ragged.counts_in(columns[str(column.mask)]))
-            if starts[-1] >= _MOST_ITEMS:
-                raise Error(
-                    f"{column.name} has too many items for one block on the device; lower max_bytes"
-                )
-            groups[column.name] = (
-                sized(columns.pop(column.name)),
-                sized(starts.astype(np.int32)),
-                ragged.blank(column),
-            )
-        if self._class_labels and "label" in columns:
-            columns["label"] = columns["label"].astype(np.int32)
-        # Unless told otherwise, JAX would cut 64-bit values to 32 without a word.
-        host = {name: columns.pop(name) for name in list(columns) if columns[name].itemsize == 8}
-        narrow = {name: sized(values) for name, values in columns.items()}
-        return _Block(jax.device_put({"columns": narrow, "groups": groups}, self._device), host)
+        device_columns = {}
+        host_columns = {}
+        for name, values in columns.items():
+            if values.itemsize == _TOO_WIDE_FOR_JAX:
+                host_columns[name] = values
+            else:
+                device_columns[name] = _lengthened(values, rounded=rounded)
+        device_columns, tensors = jax.device_put((device_columns, tensors), self._device)
+        return _LoadedEvents(device_columns, tensors, host_columns)
 
-    def _batch(self, block: _Block, rows: Array) -> dict[str, Any]:
-        return nested(
-            _gather(block.device, rows.astype(np.int32))
-            | {name: values[rows] for name, values in block.host.items()}
+
+def _columns_that_lose_padding(specs: Specs, source: DataSource) -> list[Column]:
+    names = {column.name for column in source.columns}
+    columns = []
+    for group in specs.groups:
+        # A fill in a vector is a masked value that is not padding, so such a group goes over whole.
+        if group.kind == "vector" and any(feature.fill is not None for feature in group.features):
+            continue
+        values, mask = group.stored(ragged=True)
+        if values.name in names and mask.name in names:
+            columns.append(values)
+    return columns
+
+
+def _columns_of_classes(specs: Specs) -> set[str]:
+    """Those that are stored as int64, although an int32 holds every value."""
+    names = set()
+    if specs.classes:
+        names.add(LABEL)
+    return names
+
+
+def _tensor_for_device(
+    column: Column, items: Array, mask: Array, *, rounded: bool
+) -> _UnpaddedTensor:
+    if len(items) >= _MOST_ITEMS:
+        raise Error(
+            f"{column.name} has too many items for one block on the device; lower max_bytes"
         )
+    starts = offsets_of(ragged.counts_in(mask)).astype(np.int32)
+    return _UnpaddedTensor(
+        items=_lengthened(items, rounded=rounded),
+        starts=_lengthened(starts, rounded=rounded),
+        blank=ragged.blank(column),
+    )
+
+
+def _lengthened(values: Array, *, rounded: bool) -> Array:
+    """With zeros added up to a round length if asked, and always to at least one item."""
+    extra = 0
+    if not len(values):
+        extra = 1  # JAX cannot gather from an empty array
+    elif rounded:
+        step = 1 << max(0, len(values).bit_length() - _SIGNIFICANT_BITS)
+        extra = -len(values) % step
+    if not extra:
+        return values
+    return np.concatenate([values, np.zeros((extra, *values.shape[1:]), values.dtype)])
