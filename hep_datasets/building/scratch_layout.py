@@ -24,6 +24,8 @@ _ONE_EACH = -1
 """In place of a row of lengths: the column has one item for each example."""
 _LENGTH_BYTES = 4
 _ALIGNMENT = 8
+_TILE = 32
+"""Records that are copied together, so that they and each column's stretch stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -91,15 +93,20 @@ class _Section:
 
     def read(self, data: Array, positions: Array) -> list[Array]:
         """The inverse of `write`. Each column comes as bytes, aligned for any type."""
-        examples = self.lengths.shape[1]
-        items = np.append(self.lengths.sum(axis=1, dtype=np.int64), examples)[self.length_rows]
-        sizes = items * self.item_sizes
+        sizes = self.items() * self.item_sizes
         bounds = offsets_of(sizes + -sizes % _ALIGNMENT)
         pool = np.empty(bounds[-1], np.uint8)
-        starts = bounds[:-1].tolist()
-        self._copy(data, positions, pool, bounds[:-1], into_records=False)
-        stops = np.add(starts, sizes).tolist()
-        return [pool[start:stop] for start, stop in zip(starts, stops, strict=True)]
+        cursors = bounds[:-1].copy()
+        self._copy(data, positions, pool, cursors, into_records=False)
+        starts_and_stops = zip(bounds[:-1].tolist(), cursors.tolist(), strict=True)
+        return [pool[start:stop] for start, stop in starts_and_stops]
+
+    def items(self) -> Array:
+        """The number of items in each column."""
+        items = np.full(len(self.length_rows), self.lengths.shape[1])
+        is_list = self.length_rows != _ONE_EACH
+        items[is_list] = self.lengths.sum(axis=1, dtype=np.int64)[self.length_rows[is_list]]
+        return items
 
     def _copy(
         self, data: Array, positions: Array, pool: Array, cursors: Array, *, into_records: bool
@@ -131,7 +138,6 @@ class ScratchLayout:
         lengths = self._lengths_of(examples, len(keys))
         columns = [examples[column.name] for column in self._columns]
         values = [column.values for column in columns]
-        self._check_agreement(values, lengths)
         gaps = [column.missing for column in columns if column.missing is not None]
         is_flagged = np.array([column.missing is not None for column in columns])
         flags = np.tile(np.packbits(is_flagged), len(keys))
@@ -139,6 +145,7 @@ class ScratchLayout:
         header_section = self._header_section(len(keys))
         value_section = _Section(self._item_sizes, self._length_rows, lengths)
         gap_section = _Section(np.ones(len(gaps), np.int64), self._length_rows[is_flagged], lengths)
+        self._check_agreement(values, value_section)
         sizes = header_section.record_sizes() + value_section.record_sizes()
         if gaps:
             sizes += gap_section.record_sizes()
@@ -189,10 +196,9 @@ class ScratchLayout:
             np.subtract(offsets[1:], offsets[:-1], out=lengths[row], casting="unsafe")
         return lengths
 
-    def _check_agreement(self, values: list[Array], lengths: Array) -> None:
+    def _check_agreement(self, values: list[Array], section: _Section) -> None:
         """The kernel trusts the schema, so a column that departs from it must not get there."""
-        items = np.append(lengths.sum(axis=1, dtype=np.int64), lengths.shape[1])
-        for index, expected in enumerate(items[self._length_rows].tolist()):
+        for index, expected in enumerate(section.items().tolist()):
             if values[index].dtype != self._dtypes[index] or len(values[index]) != expected:
                 raise AssertionError(f"the values do not match {self._columns[index]}")
 
@@ -235,31 +241,39 @@ def _copy_section(
     lengths: Array,
     into_records: bool,
 ) -> None:
-    """Copies between records in `data` and columns in `pool`, one whole example at a time.
+    """Copies between records in `data` and columns in `pool`, a tile of examples at a time.
 
     Each example's position in `data` and each column's cursor in `pool` move past what is copied.
     """
-    for example in range(len(positions)):
-        position = positions[example]
+    for first in range(0, len(positions), _TILE):
+        # Unsigned, so that Numba adds no test for a negative index.
+        tile = range(np.uint64(first), np.uint64(min(first + _TILE, len(positions))))
         for column in range(len(cursors)):
-            size = item_sizes[column]
-            if length_rows[column] != _ONE_EACH:
-                size *= lengths[np.uint64(length_rows[column]), example]
-            if into_records:
-                _copy_few(data, position, pool, cursors[column], size)
-            else:
-                _copy_few(pool, cursors[column], data, position, size)
-            cursors[column] += size
-            position += size
-        positions[example] = position
+            cursor = cursors[column]
+            item_size = item_sizes[column]
+            row = length_rows[column]
+            for example in tile:
+                size = item_size
+                if row != _ONE_EACH:
+                    size *= lengths[np.uint64(row), example]
+                position = positions[example]
+                if into_records:
+                    _copy_item(data, position, pool, cursor, size, row == _ONE_EACH)
+                else:
+                    _copy_item(pool, cursor, data, position, size, row == _ONE_EACH)
+                positions[example] = position + size
+                cursor += size
+            cursors[column] = cursor
 
 
 @kernel
-def _copy_few(target: Array, target_at: int, source: Array, source_at: int, size: int) -> None:
+def _copy_item(
+    target: Array, target_at: int, source: Array, source_at: int, size: int, is_single: bool
+) -> None:
     """A copy of a size that the compiler knows is one instruction, and any other is a call."""
-    if size == 4:
+    if is_single and size == 4:
         copy(target, target_at, source, source_at, 4)
-    elif size == 1:
+    elif is_single and size == 1:
         copy(target, target_at, source, source_at, 1)
     else:
         copy(target, target_at, source, source_at, size)

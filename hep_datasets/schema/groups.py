@@ -88,12 +88,12 @@ class Group:
     def is_float(self) -> bool:
         return self.dtype.startswith("float")
 
-    @property
+    @cached_property
     def is_scaled(self) -> bool:
         """Whether `center`, `factor` and `clip` apply."""
         return self.role is Role.INPUT and self.is_float
 
-    @property
+    @cached_property
     def has_unmasked_fills(self) -> bool:
         """Whether its mask marks whole objects, and so does not show an object's missing value."""
         return self.role is Role.INPUT and self.kind == "objects" and not self.masks_values

@@ -1,0 +1,55 @@
+"""`clip((x - center) * factor)`, computed in float64 and rounded once to the group's dtype."""
+
+import math
+
+import numpy as np
+
+from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.errors import Error
+from hep_datasets.basics.kernels import kernel
+from hep_datasets.columns.jagged import Jagged
+from hep_datasets.schema.groups import Feature, Group
+
+
+def scaled_values(column: Jagged, feature: Feature, group: Group) -> Array:
+    """A new array. Where the column is missing, it may hold anything."""
+    values = column.values
+    if values.dtype != np.float32:
+        values = values.astype(np.float64, copy=False)  # so that two compilations serve all types
+    low, high = feature.clip or (-math.inf, math.inf)
+
+    if group.dtype == "float16":  # which Numba does not have
+        wide = np.empty(len(values), np.float64)
+        _scale(values, feature.center, feature.factor, low, high, wide)
+        with np.errstate(all="ignore"):
+            scaled = wide.astype(np.float16)
+        all_finite = False
+    else:
+        scaled = np.empty(len(values), group.dtype)
+        all_finite = _scale(values, feature.center, feature.factor, low, high, scaled)
+
+    if not all_finite:
+        real = Jagged(scaled, missing=column.missing).real_values()
+        if not np.isfinite(real).all():
+            raise Error(
+                f"{group.key}: a value of {feature.name} is too large for a {group.dtype} "
+                "after scaling; give it a clip, or list the value under missing"
+            )
+    return scaled
+
+
+@kernel
+def _scale(
+    values: Array, center: float, factor: float, low: float, high: float, scaled: Array
+) -> bool:
+    """Fills `scaled`, and says whether all of it is finite."""
+    finite = 0
+    for index in range(len(values)):
+        value = (values[index] - center) * factor
+        if value < low:
+            value = low
+        if value > high:
+            value = high
+        scaled[index] = value
+        finite += abs(scaled[index]) < np.inf
+    return finite == len(values)
