@@ -1,9 +1,9 @@
 """Compiling a function, and the raw memory access that compiled functions may use."""
 
+from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.crc32c import crc32c_of_each
 from tfds_adapters.native.memory import (
     copy,
-    kernel,
     load32,
     load_double,
     load_float,

@@ -17,7 +17,7 @@ from tfds_adapters.encoding.tail import Tail
 from tfds_adapters.encoding.template import Template
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import kernel
+from tfds_adapters.native.compiling import kernel
 
 _TAIL_RULE = np.dtype(
     [

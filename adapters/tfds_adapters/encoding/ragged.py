@@ -13,7 +13,8 @@ import numpy as np
 from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array, as_bytes, starts_of
-from tfds_adapters.native.memory import copy, kernel
+from tfds_adapters.native.compiling import kernel
+from tfds_adapters.native.memory import copy
 
 
 def mask_of(column: Column, layout: Layout) -> Column:

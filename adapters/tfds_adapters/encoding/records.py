@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfds_adapters.native.arrays import Array, starts_of
-from tfds_adapters.native.memory import copy, kernel
+from tfds_adapters.native.compiling import kernel
+from tfds_adapters.native.memory import copy
 
 _RECORD_OVERHEAD = 16
 """Counted for each record, so that empty records fill a block too."""

@@ -17,8 +17,9 @@ from tfds_adapters.encoding.records import Records
 from tfds_adapters.encoding.slots import BIG_ENDIAN, RAW, VARINT, WIDENED, ZIGZAG, Slot
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.halves import half_bits
-from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
+from tfds_adapters.native.memory import copy, load32, load64, store32, store64
 
 _WORD = 8
 _TILE = 16  # records decoded together, so that they stay in the nearest cache

@@ -22,7 +22,8 @@ from tfds_adapters.formats.riegeli_framing import (
 from tfds_adapters.formats.shard import Block, BlockShard, Frames, Remember
 from tfds_adapters.native import varint
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import copy, kernel
+from tfds_adapters.native.compiling import kernel
+from tfds_adapters.native.memory import copy
 
 
 class ArrayRecordShard(BlockShard):

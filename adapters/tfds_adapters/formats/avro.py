@@ -21,7 +21,7 @@ from tfds_adapters.formats.digests import KEY, RECORDS_FIELD
 from tfds_adapters.formats.shard import BlockShard
 from tfds_adapters.native import varint
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import kernel
+from tfds_adapters.native.compiling import kernel
 
 _BYTES_PER_INDEXED_BLOCK = 300
 

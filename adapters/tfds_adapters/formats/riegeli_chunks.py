@@ -20,7 +20,7 @@ from tfds_adapters.formats.riegeli_framing import (
 )
 from tfds_adapters.native import varint
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import kernel
+from tfds_adapters.native.compiling import kernel
 
 COMPRESSIONS = {"none": 0, "brotli": ord("b"), "zstd": ord("z"), "snappy": ord("s")}
 _CODECS: dict[int, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {

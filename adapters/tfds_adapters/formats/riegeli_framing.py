@@ -10,8 +10,9 @@ import numpy as np
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.highway import highway_hash, new_state
-from tfds_adapters.native.memory import copy, kernel, load64, store64
+from tfds_adapters.native.memory import copy, load64, store64
 
 BLOCK = 1 << 16
 SIGNATURE, METADATA, PADDING, SIMPLE, TRANSPOSED = b"smprt"

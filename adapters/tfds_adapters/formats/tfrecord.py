@@ -10,8 +10,9 @@ from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
 from tfds_adapters.formats.shard import Block, Frames, Remember, Shard
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.crc32c import crc32c, crc32c_of_each
-from tfds_adapters.native.memory import copy, kernel, load32, load64, store32, store64
+from tfds_adapters.native.memory import copy, load32, load64, store32, store64
 
 _HEAD, _FRAME = 12, 16
 

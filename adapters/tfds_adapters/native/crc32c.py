@@ -8,18 +8,88 @@ from numba import types
 from numba.core import cgutils
 
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import Definition, intrinsic, kernel, load64, prefetch
+from tfds_adapters.native.buffer_table import buffer_of
+from tfds_adapters.native.compiling import Definition, intrinsic, kernel
+from tfds_adapters.native.memory import load64, prefetch
+
+_POLYNOMIAL = 0x82F63B78
+_ALL_SET = 0xFFFFFFFF
+_CACHE_LINE = 64
+_LANES = 4  # ranges that are summed side by side
+_PREFETCH_DISTANCE = 2 * _LANES
 
 
-def _table() -> Array:
+def _crc_of_each_byte() -> Array:
     table = np.arange(256, dtype=np.int64)
     for _ in range(8):
-        table = table >> 1 ^ 0x82F63B78 * (table & 1)
+        table = (table >> 1) ^ (_POLYNOMIAL * (table & 1))
     return table
 
 
-_TABLE = _table()
-_ALL_SET = 0xFFFFFFFF
+_TABLE = _crc_of_each_byte()
+
+
+@kernel
+def crc32c(data: Array, start: int, size: int) -> int:
+    """The checksum of `data[start : start + size]`."""
+    return _extended(_ALL_SET, data, start, start + size) ^ _ALL_SET
+
+
+@kernel
+def crc32c_of_each(data: Array, starts: Array, sizes: Array) -> Array:
+    """`crc32c` of many ranges. `data` is flat, or the rows of a `BufferTable`, one per range.
+
+    It sums four ranges at a time while later ones are fetched, which hides both the instruction's
+    delay and the memory's.
+    """
+    crcs = np.empty(len(starts), np.int64)
+    last = len(starts) - 1
+    for range0 in range(0, len(starts), _LANES):
+        # At the end, the last range fills the spare lanes.
+        range1 = min(range0 + 1, last)
+        range2 = min(range0 + 2, last)
+        range3 = min(range0 + 3, last)
+        buffer0, start0 = buffer_of(data, range0), starts[range0]
+        buffer1, start1 = buffer_of(data, range1), starts[range1]
+        buffer2, start2 = buffer_of(data, range2), starts[range2]
+        buffer3, start3 = buffer_of(data, range3), starts[range3]
+        crc0 = crc1 = crc2 = crc3 = _ALL_SET
+
+        shared_size = 0
+        if _in_hardware():
+            shortest = min(sizes[range0], sizes[range1], sizes[range2], sizes[range3])
+            shared_size = shortest - shortest % 8
+        first_ahead = range0 + _PREFETCH_DISTANCE
+        stop_ahead = min(first_ahead + _LANES, len(starts))
+
+        for offset in range(0, shared_size, 8):
+            if offset % _CACHE_LINE == 0:
+                for ahead in range(first_ahead, stop_ahead):
+                    buffer = buffer_of(data, ahead)
+                    prefetch(buffer, min(starts[np.uint64(ahead)] + offset, len(buffer)))
+            crc0 = _add_word(crc0, load64(buffer0, start0 + offset))
+            crc1 = _add_word(crc1, load64(buffer1, start1 + offset))
+            crc2 = _add_word(crc2, load64(buffer2, start2 + offset))
+            crc3 = _add_word(crc3, load64(buffer3, start3 + offset))
+
+        for index, crc in ((range0, crc0), (range1, crc1), (range2, crc2), (range3, crc3)):
+            rest = starts[index] + shared_size
+            stop = starts[index] + sizes[index]
+            crcs[index] = _extended(crc, buffer_of(data, index), rest, stop) ^ _ALL_SET
+    return crcs
+
+
+@kernel
+def _extended(crc: int, data: Array, start: int, stop: int) -> int:
+    """The running checksum, after `data[start:stop]` as well."""
+    position = start
+    if _in_hardware():
+        while position + 8 <= stop:
+            crc = _add_word(crc, load64(data, position))
+            position += 8
+    for index in range(position, stop):
+        crc = _TABLE[(crc ^ data[index]) & 0xFF] ^ (crc >> 8)
+    return crc
 
 
 def _has_instruction(context: Any) -> bool:
@@ -29,65 +99,25 @@ def _has_instruction(context: Any) -> bool:
 
 @intrinsic
 def _in_hardware(_: Any) -> Definition:
-    return types.boolean(), lambda context, *_: context.get_constant(
-        types.boolean, _has_instruction(context)
-    )
+    """A constant of the compiled code, so the branch on it costs nothing."""
+
+    def emit(context: Any, _builder: Any, _signature: Any, _arguments: Any) -> Any:
+        return context.get_constant(types.boolean, _has_instruction(context))
+
+    return types.boolean(), emit
 
 
 @intrinsic
-def _eight_bytes(_: Any, crc: Any, word: Any) -> Definition:
-    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+def _add_word(_: Any, _crc: Any, _word: Any) -> Definition:
+    """The running checksum, after eight more bytes."""
+
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
         if not _has_instruction(context):
-            return args[0]  # unreachable: callers ask _in_hardware first
-        signature = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * 2)
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, signature, "llvm.x86.sse42.crc32.64.64"),
-            args,
-        )
+            return arguments[0]  # unreachable: callers ask _in_hardware first
+        word = ir.IntType(64)
+        signature = ir.FunctionType(word, [word, word])
+        name = "llvm.x86.sse42.crc32.64.64"
+        instruction = cgutils.get_or_insert_function(builder.module, signature, name)
+        return builder.call(instruction, arguments)
 
     return types.int64(types.int64, types.int64), emit
-
-
-@kernel
-def _extended(crc: int, data: Array, at: int, stop: int) -> int:
-    if _in_hardware():
-        while at + 8 <= stop:
-            crc = _eight_bytes(crc, load64(data, at))
-            at += 8
-    for index in range(at, stop):
-        crc = _TABLE[(crc ^ data[index]) & 0xFF] ^ crc >> 8
-    return crc
-
-
-@kernel
-def crc32c(data: Array, at: int, size: int) -> int:
-    return _extended(_ALL_SET, data, at, at + size) ^ _ALL_SET
-
-
-@kernel
-def crc32c_of_each(data: Array, starts: Array, sizes: Array) -> Array:
-    """Four ranges at a time while later ones are fetched, which hides both the instruction's delay and the memory's."""
-    crcs, last = np.empty(len(starts), np.int64), len(starts) - 1
-    for first in range(0, len(starts), 4):
-        a, b, c, d = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        w = x = y = z = _ALL_SET
-        shared = min(sizes[a], sizes[b], sizes[c], sizes[d]) & ~7 if _in_hardware() else 0
-        at_a, at_b, at_c, at_d = starts[a], starts[b], starts[c], starts[d]
-        for at in range(0, shared, 8):
-            if not at & 63:
-                for ahead in range(first + 8, min(first + 12, len(starts))):
-                    prefetch(data, min(starts[np.uint64(ahead)] + at, len(data)))
-            w, x = (
-                _eight_bytes(w, load64(data, at_a + at)),
-                _eight_bytes(x, load64(data, at_b + at)),
-            )
-            y, z = (
-                _eight_bytes(y, load64(data, at_c + at)),
-                _eight_bytes(z, load64(data, at_d + at)),
-            )
-        for index, crc in ((a, w), (b, x), (c, y), (d, z)):
-            crcs[index] = (
-                _extended(crc, data, starts[index] + shared, starts[index] + sizes[index])
-                ^ _ALL_SET
-            )
-    return crcs

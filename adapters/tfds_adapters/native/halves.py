@@ -9,7 +9,7 @@ import functools
 import numpy as np
 
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import kernel
+from tfds_adapters.native.compiling import kernel
 
 _HALF_SIGN = 0x8000
 _HALF_EXPONENT = 0x7C00

@@ -7,7 +7,7 @@ import numpy as np
 
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import kernel
+from tfds_adapters.native.compiling import kernel
 
 MAX_DIGITS = 10
 """Of a 64-bit number."""

@@ -9,7 +9,8 @@ import numpy as np
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.formats.shard import Frames, Shard, is_remote
 from tfds_adapters.native.arrays import Array
-from tfds_adapters.native.memory import kernel, load64
+from tfds_adapters.native.compiling import kernel
+from tfds_adapters.native.memory import load64
 
 _FEW = 8
 """The sizes of up to this many files are checked before every read, and those of more once a second."""

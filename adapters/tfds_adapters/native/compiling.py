@@ -1,0 +1,28 @@
+"""The two kinds of compiled code: kernels, written in Python, and intrinsics, which emit LLVM."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba import extending
+
+from tfds_adapters.native.kernel_cache import KernelCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Definition = tuple[Any, Callable[..., Any]]
+"""An intrinsic's signature, and the function that emits its code."""
+
+
+def kernel(function: Function) -> Function:
+    """Compiles on first use, keeps the machine code on disk, and runs without the GIL."""
+    dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
+    dispatcher._cache = KernelCache(dispatcher)
+    return cast("Function", dispatcher)
+
+
+def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:
+    """An operation that only kernels can call.
+
+    While a kernel compiles, `definition` gets Numba's typing context and the type of each argument.
+    """
+    return cast("Callable[..., Any]", extending.intrinsic(definition))
