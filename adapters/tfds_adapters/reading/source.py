@@ -15,9 +15,29 @@ _ITERATION_STEP = 64
 
 
 class DataSource(Sequence[Any]):
-    """Examples by index. It pickles, works after fork and spawn, and has the same `repr` in every process.
+    """The examples of one split, by index. `as_data_source()` and `tfds.data_source` make it.
 
-    `decode` turns one serialised example into what the user sees. Without it, `columns` are read in bulk.
+    It pickles, works after fork and spawn, and has the same `repr` in every process, which Grain
+    needs to restore a checkpoint.
+
+    Args:
+        rows: The reader of the split's shards.
+        info: The dataset's `tfds.core.DatasetInfo`.
+        split: The split as it was asked for, such as "train[:10%]".
+        columns: The columns to read in bulk, where there is no `decode`.
+        decode: Turns one serialised example into what the user sees.
+
+    Example:
+        >>> import tensorflow_datasets as tfds
+        >>> import hep_datasets
+        >>> recipe = {"files": "toy://signal.root", "branches": ["MET_*"]}
+        >>> builder = tfds.builder("hep_events", recipe=recipe)
+        >>> builder.download_and_prepare()
+        >>> source = builder.as_data_source("train")
+        >>> len(source)
+        10000
+        >>> source[0]["inputs"]["features"].shape
+        (2,)
     """
 
     def __init__(
@@ -28,11 +48,27 @@ class DataSource(Sequence[Any]):
         columns: Layout = (),
         decode: Callable[[bytes], Any] | None = None,
     ) -> None:
-        self.rows, self.split, self.columns, self._decode = rows, split, columns, decode
-        self._info, self._name, self._directory = info, info.full_name, info.data_dir
+        self.rows = rows
+        self.split = split
+        self.columns = columns
+        self._decode = decode
+        self._info = info
+        self._name = info.full_name
+        self._directory = info.data_dir
 
     @property
     def dataset_info(self) -> Any:
+        """The dataset's `tfds.core.DatasetInfo`. An unpickled source reads it from the folder.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> import hep_datasets
+            >>> recipe = {"files": "toy://signal.root", "branches": ["MET_*"]}
+            >>> builder = tfds.builder("hep_events", recipe=recipe)
+            >>> builder.download_and_prepare()
+            >>> builder.as_data_source("train").dataset_info.name
+            'hep_events'
+        """
         if self._info is None:
             import tensorflow_datasets as tfds
 
@@ -40,7 +76,8 @@ class DataSource(Sequence[Any]):
         return self._info
 
     def __getstate__(self) -> dict[str, Any]:
-        # TFDS pickles the info with its builder, which would look for the inputs again in every worker.
+        # TFDS pickles the info with its builder, which would look for the inputs again in every
+        # worker.
         return vars(self) | {"_info": None}
 
     def __repr__(self) -> str:
@@ -53,51 +90,80 @@ class DataSource(Sequence[Any]):
         return self.__getitems__([operator.index(index)])[0]
 
     def __getitems__(self, indices: ArrayLike) -> list[Any]:
-        rows = self._checked(indices)
+        """The examples at `indices`, one by one. PyTorch's loader looks for this method."""
+        rows = self._rows_at(indices)
         if self._decode:
             return [self._decode(record) for record in self.rows.records(rows)]
         batch = self.rows.columns(rows, self.columns)
-        return [
-            nested({name: values[row] for name, values in batch.items()})
-            for row in range(len(rows))
-        ]
+        examples = []
+        for row in range(len(rows)):
+            example = {name: values[row] for name, values in batch.items()}
+            examples.append(nested(example))
+        return examples
 
     def __iter__(self) -> Iterator[Any]:
         for start in range(0, len(self), _ITERATION_STEP):
-            yield from self.__getitems__(np.arange(start, min(len(self), start + _ITERATION_STEP)))
+            stop = min(start + _ITERATION_STEP, len(self))
+            yield from self.__getitems__(np.arange(start, stop))
 
     def read_batch(self, indices: ArrayLike) -> Any:
         """The examples at `indices`, in that order, stacked along a new first axis.
 
-        A feature whose shape differs between the examples comes as an array of objects.
+        Args:
+            indices: A flat sequence of integers. They may repeat, and a negative one counts from
+                the end.
+
+        Returns:
+            A nested dict like one example, with an array for each feature. A feature whose shape
+            differs between the examples comes as an array of objects.
+
+        Raises:
+            IndexError: If an index is out of range.
+            TypeError: If `indices` is not a flat sequence of integers.
+
+        Example:
+            >>> import tensorflow_datasets as tfds
+            >>> import hep_datasets
+            >>> recipe = {"files": "toy://signal.root", "branches": ["MET_*"]}
+            >>> builder = tfds.builder("hep_events", recipe=recipe)
+            >>> builder.download_and_prepare()
+            >>> batch = builder.as_data_source("train").read_batch([7, 0, -1])
+            >>> batch["inputs"]["features"].shape
+            (3, 2)
         """
         if self._decode:
             return _stacked(self.__getitems__(indices))
-        return nested(self.rows.columns(self._checked(indices), self.columns))
+        return nested(self.rows.columns(self._rows_at(indices), self.columns))
 
-    def _checked(self, indices: ArrayLike) -> Array:
-        rows, length = np.asarray(indices), len(self)
-        if rows.ndim != 1 or (len(rows) and rows.dtype.kind not in "iu"):
+    def _rows_at(self, indices: ArrayLike) -> Array:
+        """The indices, checked, as int64 and with none negative."""
+        rows = np.asarray(indices)
+        if rows.shape == (0,):
+            return rows.astype(np.int64)  # NumPy takes an empty list for floats
+        if rows.ndim != 1 or rows.dtype.kind not in "iu":
             raise TypeError(
                 f"indices must be a flat sequence of integers, not {rows.dtype}{list(rows.shape)}"
             )
-        if not len(rows):
-            return rows.astype(np.int64)
-        low, high = int(rows.min()), int(rows.max())
-        if low < -length or high >= length:
-            raise IndexError(
-                f"index {high if high >= length else low} is out of range for {length} examples"
-            )
+        length = len(self)
+        lowest = int(rows.min())
+        highest = int(rows.max())
+        if highest >= length:
+            raise IndexError(f"index {highest} is out of range for {length} examples")
+        if lowest < -length:
+            raise IndexError(f"index {lowest} is out of range for {length} examples")
         rows = rows.astype(np.int64, copy=False)
-        return rows % length if low < 0 else rows
+        if lowest < 0:
+            return rows % length
+        return rows
 
 
 def _stacked(examples: list[Any]) -> Any:
     if examples and isinstance(examples[0], dict):
-        return {key: _stacked([example[key] for example in examples]) for key in examples[0]}
-    if (
-        all(isinstance(x, np.ndarray | np.generic) for x in examples)
-        and len({x.shape for x in examples}) == 1
-    ):
+        stacked = {}
+        for key in examples[0]:
+            stacked[key] = _stacked([example[key] for example in examples])
+        return stacked
+    all_numpy = all(isinstance(example, np.ndarray | np.generic) for example in examples)
+    if all_numpy and len({example.shape for example in examples}) == 1:
         return np.stack(examples)
     return np.fromiter(examples, object, len(examples))
