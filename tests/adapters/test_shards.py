@@ -33,7 +33,7 @@ def streamed(name, path):
 
 
 def through_array_record(path):
-    """Riegeli's C++ decoder, with its own hash checks, on each chunk's bytes exactly as they lie in the file."""
+    """Riegeli's C++ decoder, with its own hash checks, on each chunk as it lies in the file."""
     data, records, begin = np.fromfile(path, "u1"), [], 0
     while begin < len(data):
         header = riegeli_framing.read_header(data, begin)
@@ -81,9 +81,8 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_records_come_back(name, case, tmp_path):
     records, path = random_records(CASES[case]), tmp_path / "shard"
-    adapter(name).write_examples(
-        path, enumerate(records)
-    )  # a generator, of which stock Parquet loses some
+    # A generator, of which stock Parquet loses some.
+    adapter(name).write_examples(path, enumerate(records))
     assert adapter(name).num_examples(path) == len(records)
     assert streamed(name, path) == records
     assert OTHER_READERS[name](path) == records
@@ -170,7 +169,7 @@ def random_columns(rng, rows):
 @pytest.mark.parametrize("seed", range(12))
 @pytest.mark.parametrize("name", FORMATS)
 def test_bulk_writing_agrees_with_protobuf(name, seed, tmp_path):
-    """Every bit pattern of every dtype, NaNs and extremes among them, against protobuf's own parser."""
+    """Any bit pattern of any dtype, NaNs and extremes among them, against protobuf's parser."""
     batch = random_columns(np.random.default_rng(seed), rows=(0, 1, 9)[min(seed, 2)])
     pieces = [
         {key: values[part] for key, values in batch.items()}

@@ -1,4 +1,8 @@
-"""Shard names: infix, `ds-train.tfrecord-00000-of-00004`, or suffix, `ds-train-00000-of-00004.root`."""
+"""The two ways to name a shard.
+
+infix    ds-train.tfrecord-00000-of-00004
+suffix   ds-train-00000-of-00004.root
+"""
 
 import re
 
@@ -8,7 +12,17 @@ TEMPLATES = {
     "infix": "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}",
     "suffix": "{DATASET}-{SPLIT}-{SHARD_X_OF_Y}.{FILEFORMAT}",
 }
-_SHARD = re.compile(r"(?P<stem>.+?)(\.\w+(?P<infix>-\d+-of-\d+)|(?P<suffix>-\d+-of-\d+)\.\w+)")
+_FEWEST_DIGITS = 5
+_SHARD_NAME = re.compile(
+    r"""
+    (?P<stem>.+?)
+    (
+        \.\w+ (?P<infix>-\d+-of-\d+)
+        | (?P<suffix>-\d+-of-\d+) \.\w+
+    )
+    """,
+    re.VERBOSE,
+)
 
 
 def template(naming: str) -> str:
@@ -20,7 +34,7 @@ def template(naming: str) -> str:
 def shard_name(
     dataset: str, split: str, file_format: str, naming: str, index: int, count: int
 ) -> str:
-    digits = max(5, len(str(count)))
+    digits = max(_FEWEST_DIGITS, len(str(count)))
     position = f"{index:0{digits}}-of-{count:0{digits}}"
     return template(naming).format(
         DATASET=dataset, SPLIT=split, FILEFORMAT=file_format, SHARD_X_OF_Y=position
@@ -32,12 +46,11 @@ def renamed(name: str, file_format: str, naming: str) -> str | None:
 
     Only the place of the old format is looked at, so a dataset called `root_ds` fools nothing.
     """
-    parts = _SHARD.fullmatch(name)
+    parts = _SHARD_NAME.fullmatch(name)
     if not parts:
         return None
-    stem, position = parts["stem"], parts["infix"] or parts["suffix"]
-    return (
-        f"{stem}.{file_format}{position}"
-        if naming == "infix"
-        else f"{stem}{position}.{file_format}"
-    )
+    stem = parts["stem"]
+    position = parts["infix"] or parts["suffix"]
+    if naming == "infix":
+        return f"{stem}.{file_format}{position}"
+    return f"{stem}{position}.{file_format}"
