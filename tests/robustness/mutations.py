@@ -2,7 +2,7 @@
 
     python tests/robustness/mutations.py ROUNDS [SEED]
 
-A parser may answer or raise `Error`. Anything else, a crash, a hang or a huge allocation among them, fails.
+A parser may answer or raise `Error`. Anything else fails: a crash, a hang or a huge allocation.
 """
 
 import faulthandler
@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 FOLDER = Path(tempfile.mkdtemp())
-os.environ |= {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(FOLDER)}
+os.environ["NUMBA_BOUNDSCHECK"] = "1"
 
 import awkward as ak
 import fastavro
@@ -37,20 +37,27 @@ from tfds_adapters.encoding.layout import Column
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import reading
 from tfds_adapters.formats import riegeli_chunks, shard_class
-from tfds_adapters.reading.split import stream
+from tfds_adapters.reading.split import Span, Split, stream
 
 RECORDS = [bytes([size % 256]) * size for size in (0, 1, 200, 5, 70_000, 31)]
 LAYOUT = (
     Column("a", "float32", (3, 2), "m", ("0.0",)),
+    Column("h", "float16", (3, 2), "m", ("nan",)),
+    Column("i", "int64", (3, 2), "v", ("-1",), mask_axes=2),
     Column("m", "bool", (3,)),
     Column("n", "uint32"),
+    Column("v", "bool", (3, 2)),
 )
 BATCH = {
     "a": np.ones((2, 3, 2), "f4"),
+    "h": np.ones((2, 3, 2), "f2"),
+    "i": np.full((2, 3, 2), -(2**62)),
     "m": np.array([[1, 1, 0], [0, 0, 0]], bool),
     "n": np.array([1, 2**32 - 1], "u4"),
+    "v": np.arange(12).reshape(2, 3, 2) % 3 > 0,
 }
-TOKENS = "x n y 1 -1 0 2.5 'a' 99999999999999999999 ( ) [ ] , : + - * / // % ** & | << ~ > == and or not ` .".split()
+TOKENS = "x n y 1 -1 0 2.5 'a' 99999999999999999999".split()
+TOKENS += "( ) [ ] , : + - * / // % ** & | << ~ > == and or not ` .".split()
 TOKENS += "sum( where( max( mass( clip( count( isfinite(".split()
 
 
@@ -77,21 +84,46 @@ def saved(name, data):
     return str(FOLDER / name)
 
 
+def streamed(kind, path):
+    records = []
+    for block in stream(kind, path):
+        records += block
+    return records
+
+
 def shard(name, columns=False):
-    kind, path = shard_class(name), str(FOLDER / name)
-    kind.write_columns(path, LAYOUT, [BATCH]) if columns else kind.write_records(path, RECORDS)
-    whole, expected = (
-        Path(path).read_bytes(),
-        [record for block in stream(kind, path) for record in block],
-    )
+    kind = shard_class(name)
+    path = str(FOLDER / name)
+    if columns:
+        kind.write_columns(path, LAYOUT, [BATCH])
+    else:
+        kind.write_records(path, RECORDS)
+    whole = Path(path).read_bytes()
+    expected = streamed(kind, path)
 
     def attempt(rng):
-        found = [
-            record for block in stream(kind, saved(name, mutated(whole, rng))) for record in block
-        ]
-        assert (
-            found == expected[: len(found)]
-        )  # a cut between blocks is caught by the count in dataset_info.json
+        records = streamed(kind, saved(name, mutated(whole, rng)))
+        # A cut between blocks is caught by the count in dataset_info.json.
+        assert records == expected[: len(records)]
+
+    return attempt
+
+
+def gathered(name):
+    """One of two shards changes under its map, after both were opened and found sound."""
+    kind = shard_class(name)
+    paths = [FOLDER / f"{name}-{index}" for index in range(2)]
+    for path in paths:
+        kind.write_columns(str(path), LAYOUT, [BATCH])
+    whole = paths[1].read_bytes()
+    split = Split(kind, [Span(str(path), 0, 2, 2) for path in paths], LAYOUT)
+    rows = np.array([3, 0, 2, 1])
+    expected = split.columns(rows, LAYOUT)
+
+    def attempt(rng):
+        with paths[1].open("r+b") as file:
+            file.write(mutated(whole, rng).ljust(len(whole), b"\0")[: len(whole)])
+        np.testing.assert_equal(split.columns(rows, LAYOUT), expected)
 
     return attempt
 
@@ -222,6 +254,8 @@ def main(rounds, seed):
     targets = {name: shard(name) for name in ("tfrecord", "riegeli", "array_record", "avro")}
     targets |= {
         "avro columns": shard("avro", columns=True),
+        "gathered tfrecord": gathered("tfrecord"),
+        "gathered array_record": gathered("array_record"),
         "riegeli chunk": chunk_contents,
         "tf.Example": example,
     }

@@ -12,7 +12,7 @@ import numpy as np
 
 from tfds_adapters.encoding import ragged
 from tfds_adapters.encoding.layout import Batch, Layout
-from tfds_adapters.encoding.records import Records
+from tfds_adapters.encoding.records import Records, ScatteredRecords
 from tfds_adapters.encoding.tail import Tail
 from tfds_adapters.encoding.template import Template
 from tfds_adapters.errors import Error
@@ -65,7 +65,7 @@ class Codec:
         records = Records.joined([part for part, _ in pieces])
         return self.decode_in_order(records.take(order), columns)
 
-    def decode_in_order(self, records: Records, columns: Layout) -> Batch:
+    def decode_in_order(self, records: Records | ScatteredRecords, columns: Layout) -> Batch:
         """Record `i` becomes row `i` of the batch."""
         if not self.tails:
             return self._decode_fixed(records, columns)
@@ -95,7 +95,7 @@ class Codec:
             raise Error("damaged: a block's records do not add up")
         return Records.packed(data, sizes)
 
-    def _decode_fixed(self, records: Records, columns: Layout) -> Batch:
+    def _decode_fixed(self, records: Records | ScatteredRecords, columns: Layout) -> Batch:
         rows = len(records)
         return self.template.decode([(records, np.arange(rows))], rows, columns)
 

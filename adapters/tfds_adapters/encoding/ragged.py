@@ -13,6 +13,7 @@ import numpy as np
 from tfds_adapters.encoding.layout import Batch, Column, Layout
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array, as_bytes, starts_of
+from tfds_adapters.native.buffer_table import buffer_of
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.memory import copy
 
@@ -83,13 +84,20 @@ def padded(column: Column, mask: Array, items: Array) -> Array:
     return restored(column, mask, as_bytes(items), starts_of(counts) * size, size)
 
 
+def repadded(column: Column, batch: Batch) -> Array:
+    """The column's values, with its own padding wherever the mask is False."""
+    values, mask = _values_and_mask(column, batch)
+    if _has_padding(
+        as_bytes(values), _flattened(mask), item_bytes(column), as_bytes(blank(column))
+    ):
+        return values
+    _, items = unpadded(column, batch)
+    return padded(column, mask, items)
+
+
 def copy_out(column: Column, batch: Batch, data: Array, starts: Array, stride: int) -> None:
     """Writes each example's real items into `data`, `stride` bytes apart from its start on."""
-    values = batch[column.name]
-    mask = batch[str(column.mask)]
-    check_mask(column, mask)
-    if values.dtype != column.dtype or values.shape != (len(mask), *column.shape):
-        raise Error(f"got {values.dtype}{list(values.shape[1:])} for {column}")
+    values, mask = _values_and_mask(column, batch)
     _copy_out(as_bytes(values), _flattened(mask), item_bytes(column), data, starts, stride)
 
 
@@ -110,6 +118,16 @@ def check_mask(column: Column, mask: Array) -> None:
         )
 
 
+def _values_and_mask(column: Column, batch: Batch) -> tuple[Array, Array]:
+    """Checked, because the kernels trust their sizes."""
+    values = batch[column.name]
+    mask = batch[str(column.mask)]
+    check_mask(column, mask)
+    if values.dtype != column.dtype or values.shape != (len(mask), *column.shape):
+        raise Error(f"got {values.dtype}{list(values.shape[1:])} for {column}")
+    return values, mask
+
+
 def _flattened(mask: Array) -> Array:
     """The mask as [examples, places]."""
     places = math.prod(mask.shape[1:])
@@ -126,6 +144,25 @@ def _count_true(mask: Array) -> Array:
                 count += 1
         counts[row] = count
     return counts
+
+
+@kernel
+def _has_padding(values: Array, mask: Array, item_size: int, padding: Array) -> bool:
+    """Whether every example has the bytes of `padding` wherever its mask is False."""
+    rows, places = mask.shape
+    different_bits = 0
+    for row in range(rows):
+        example = row * places * item_size
+        place = 0
+        while place < places:
+            first = place
+            while place < places and not mask[row, place]:
+                place += 1
+            # Unsigned indices spare Numba's test for a negative one, and the loop is vectorised.
+            for byte in range(first * item_size, place * item_size):
+                different_bits |= values[np.uint64(example + byte)] ^ padding[np.uint64(byte)]
+            place += 1
+    return different_bits == 0
 
 
 @kernel
@@ -158,6 +195,7 @@ def _copy_in(
     rows, places = mask.shape
     back_to_back = stride == item_size
     for row in range(rows):
+        buffer = buffer_of(data, row)
         position = starts[row]
         place = 0
         while place < places:
@@ -167,6 +205,6 @@ def _copy_in(
             count = 1
             while back_to_back and place + count < places and mask[row, place + count]:
                 count += 1
-            copy(values, (row * places + place) * item_size, data, position, count * item_size)
+            copy(values, (row * places + place) * item_size, buffer, position, count * item_size)
             position += count * stride
             place += count

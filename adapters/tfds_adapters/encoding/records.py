@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tfds_adapters.native.arrays import Array, starts_of
+from tfds_adapters.native.buffer_table import BufferTable, buffer_of
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.memory import copy
 
@@ -68,12 +69,30 @@ class Records:
         return [bytes(memory[start : start + size]) for start, size in bounds]
 
 
+@dataclass(frozen=True)
+class ScatteredRecords:
+    """Records that are decoded where they lie, each in its own one of `buffers`, with no copy."""
+
+    buffers: BufferTable
+    starts: Array
+    sizes: Array
+
+    @property
+    def data(self) -> Array:
+        """What a kernel takes in place of `Records.data`. `buffer_of` reads either."""
+        return self.buffers.rows
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+
 @kernel
 def copy_ranges(
     target: Array, target_starts: Array, source: Array, source_starts: Array, sizes: Array
 ) -> None:
     for index in range(len(sizes)):
-        copy(target, target_starts[index], source, source_starts[index], sizes[index])
+        buffer = buffer_of(source, index)
+        copy(target, target_starts[index], buffer, source_starts[index], sizes[index])
 
 
 def in_blocks(records: Iterable[bytes], nbytes: int) -> Iterator[Records]:

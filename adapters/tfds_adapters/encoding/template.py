@@ -13,10 +13,11 @@ import numpy as np
 
 from tfds_adapters.encoding.buffers import buffer
 from tfds_adapters.encoding.layout import Batch, Layout, rows_in
-from tfds_adapters.encoding.records import Records
+from tfds_adapters.encoding.records import Records, ScatteredRecords
 from tfds_adapters.encoding.slots import BIG_ENDIAN, RAW, VARINT, WIDENED, ZIGZAG, Slot
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.buffer_table import buffer_of
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.halves import half_bits
 from tfds_adapters.native.memory import copy, load32, load64, store32, store64
@@ -72,7 +73,9 @@ class Template:
                 slot.write(matrix, batch[name])
         return matrix
 
-    def decode(self, pieces: Iterable[tuple[Records, Array]], rows: int, columns: Layout) -> Batch:
+    def decode(
+        self, pieces: Iterable[tuple[Records | ScatteredRecords, Array]], rows: int, columns: Layout
+    ) -> Batch:
         """Each piece is some records and the rows that they become. They cover all `rows`."""
         moves, bytes_before = self._decoding(columns)
         arena = buffer(rows * bytes_before[-1])
@@ -166,40 +169,43 @@ def _decode(
     for first in range(0, len(starts), _TILE):
         stop = min(first + _TILE, len(starts))
 
-        for word in constant_words:
-            offset = word["offset"]
-            expected = word["value"]
-            constant_bits = word["constant_bits"]
-            for record in range(first, stop):
-                stored = load64(data, starts[np.uint64(record)] + offset)
-                wrong_bits |= (stored ^ expected) & constant_bits
+        for record in range(first, stop):
+            record_buffer = buffer_of(data, record)
+            start = starts[np.uint64(record)]
+            for word in constant_words:
+                stored = load64(record_buffer, start + word["offset"])
+                wrong_bits |= (stored ^ word["value"]) & word["constant_bits"]
 
         for move in moves:
+            # Read once: the compiler cannot know that writing to the arena leaves them alone.
             offset = move["offset"]
             length = move["length"]
+            stride = move["stride"]
             coding = move["coding"]
+            width = move["width"]
             value_bytes = move["value_bytes"]
             example_bytes = move["example_bytes"]
             first_target = rows * move["bytes_before"] + move["target_offset"]
             for record in range(first, stop):
+                record_buffer = buffer_of(data, record)
                 source = starts[np.uint64(record)] + offset
                 target = first_target + places[np.uint64(record)] * example_bytes
                 if coding == RAW:
-                    copy(arena, target, data, source, length * value_bytes)
+                    copy(arena, target, record_buffer, source, length * value_bytes)
                     continue
                 for _ in range(length):
-                    value = _load_value(data, source, coding, move["width"])
+                    if coding == WIDENED:
+                        value = half_bits(int(np.int64(load32(record_buffer, source))))
+                    else:
+                        value = _load_integer(record_buffer, source, coding, width)
                     _store_value(arena, target, value_bytes, value)
-                    source += move["stride"]
+                    source += stride
                     target += value_bytes
     return wrong_bits == 0
 
 
 @kernel
-def _load_value(data: Array, position: int, coding: int, width: int) -> int:
-    """The bits of a value in any coding but `RAW`."""
-    if coding == WIDENED:
-        return half_bits(int(np.int64(load32(data, position))))
+def _load_integer(data: Array, position: int, coding: int, width: int) -> int:
     value = 0
     for digit in range(width):
         byte = int(np.int64(data[np.uint64(position + digit)]))

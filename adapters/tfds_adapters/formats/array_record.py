@@ -1,6 +1,7 @@
 """ArrayRecord: Riegeli chunks, then a footer that lists them.
 
-Shards written here have one uncompressed record per chunk, the layout that Grain asks for.
+Shards written here have one uncompressed record per chunk, the layout that Grain asks for. Such a
+chunk is called plain below. Kernels handle many at once; any other goes through `riegeli_chunks`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -11,38 +12,63 @@ import numpy as np
 from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
-from tfds_adapters.formats.riegeli_chunks import read_footer, records_of, write_footer
+from tfds_adapters.formats.riegeli_chunks import (
+    FOOTER_BEGIN,
+    FOOTER_COLUMNS,
+    FOOTER_RECORDS,
+    UNCOMPRESSED,
+    read_footer,
+    records_of,
+    write_footer,
+)
 from tfds_adapters.formats.riegeli_framing import (
     SIMPLE,
     ChunkWriter,
-    gather_chunks,
+    RiegeliChunks,
     read_chunk,
     read_chunks,
 )
-from tfds_adapters.formats.shard import Block, BlockShard, Frames, Remember
+from tfds_adapters.formats.shard import (
+    Block,
+    BlockShard,
+    FrameLocations,
+    Remember,
+    remember_nothing,
+)
 from tfds_adapters.native import varint
 from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.memory import copy
 
+# The offsets in a plain chunk's data. The record follows its size, which is a varint.
+_COMPRESSION = 0
+_DIGITS_OF_SIZE = 1
+_SIZE = 2
+
 
 class ArrayRecordShard(BlockShard):
+    """A block is a chunk."""
+
     name = "array_record"
     reads_single_rows = True
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)
-        table = read_footer(self.data)
-        self._begins = np.append(table[:, 0], len(self.data))
-        self.set_block_lengths(table[:, 2])
-        self.frames = self._begins if (table[:, 2] == 1).all() else None
+        footer = read_footer(self.data)
+        self._begins = np.append(footer[:, FOOTER_BEGIN], len(self.data))
+        record_counts = footer[:, FOOTER_RECORDS]
+        self.set_block_lengths(record_counts)
+        if (record_counts == 1).all():
+            self.frames = self._begins
 
     @property
     def footprint(self) -> int:
         return self._begins.nbytes + self.firsts.nbytes
 
     def spans(self) -> Array:
-        return super().spans() if self.frames is None else self.even_spans()
+        if self.frames is None:
+            return super().spans()
+        return self.even_spans()
 
     def decode(self, block: int, columns: Layout | None) -> Records:
         return records_of(read_chunk(self.data, self._begins[block]))
@@ -50,62 +76,88 @@ class ArrayRecordShard(BlockShard):
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
         if self.frames is None:
             yield from super().read(rows, columns, remember)
-        elif (records := _plain_records(*read_chunks(self.data, self._begins[rows]))) is not None:
-            yield records
+            return
+        records = _records_if_plain(read_chunks(self.data, self._begins[rows]))
+        if records is None:
+            yield from super().read(rows, columns, remember_nothing)
         else:
-            yield from super().read(rows, columns, lambda _, decode: decode())
+            yield records
 
     @staticmethod
-    def gather(memory: Array, frames: Frames) -> Records | None:
+    def gather(frames: FrameLocations) -> Records | None:
         try:
-            return _plain_records(
-                *gather_chunks(memory, frames.origins, frames.file_sizes, frames.begins)
-            )
+            chunks = read_chunks(frames.files.rows, frames.begins)
         except Error:
             return None
+        return _records_if_plain(chunks)
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
         with Path(path).open("wb") as file:
             writer = ChunkWriter(file)
-            tables = [np.empty((0, 3), np.int64)]
+            footer_parts = [np.empty((0, FOOTER_COLUMNS), np.int64)]
             for block in blocks:
-                contents = Records.packed(*_plain_chunks(block.data, block.starts, block.sizes))
-                begins = writer.write_many(SIMPLE, 1, block.sizes, contents)
-                tables.append(np.stack([begins, block.sizes, np.ones_like(begins)], axis=1))
-            write_footer(writer, np.concatenate(tables))
+                data, sizes = _plain_chunks(block.data, block.starts, block.sizes)
+                begins = writer.write_many(SIMPLE, 1, block.sizes, Records.packed(data, sizes))
+                record_counts = np.ones_like(begins)
+                footer_parts.append(np.stack([begins, block.sizes, record_counts], axis=1))
+            write_footer(writer, np.concatenate(footer_parts))
 
 
-def _plain_records(fields: Array, contents: Records) -> Records | None:
-    if not _all_plain(fields, contents.data, contents.starts, contents.sizes):
+def _records_if_plain(chunks: RiegeliChunks) -> Records | None:
+    contents = chunks.contents
+    all_plain = _all_plain(
+        chunks.kinds,
+        chunks.record_counts,
+        chunks.decoded_sizes,
+        contents.data,
+        contents.starts,
+        contents.sizes,
+    )
+    if not all_plain:
         return None
-    sizes = fields[:, 2].copy()
-    return Records(contents.data, contents.starts + contents.sizes - sizes, sizes)
+    stops = contents.starts + contents.sizes
+    return Records(contents.data, stops - chunks.decoded_sizes, chunks.decoded_sizes)
 
 
 @kernel
 def _plain_chunks(data: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
-    """For each record, the data of an uncompressed simple chunk that holds it alone."""
-    contents, lengths = np.empty(sizes.sum() + 11 * len(sizes), np.uint8), np.empty_like(sizes)
-    at = 0
-    for i in range(len(sizes)):
-        values_at = varint.put(contents, at + 2, sizes[i])
-        contents[at], contents[at + 1] = 0, values_at - at - 2
-        copy(contents, values_at, data, starts[i], sizes[i])
-        lengths[i] = values_at + sizes[i] - at
-        at += lengths[i]
-    return contents[:at], lengths
+    """The data of a plain chunk for each record, back to back, and the size of each."""
+    most_overhead = _SIZE + varint.MAX_DIGITS
+    chunks = np.empty(sizes.sum() + most_overhead * len(sizes), np.uint8)
+    chunk_sizes = np.empty_like(sizes)
+    start = 0
+    for record in range(len(sizes)):
+        record_start = varint.put(chunks, start + _SIZE, sizes[record])
+        chunks[start + _COMPRESSION] = UNCOMPRESSED
+        chunks[start + _DIGITS_OF_SIZE] = record_start - (start + _SIZE)
+        copy(chunks, record_start, data, starts[record], sizes[record])
+        chunk_sizes[record] = record_start + sizes[record] - start
+        start += chunk_sizes[record]
+    return chunks[:start], chunk_sizes
 
 
 @kernel
-def _all_plain(fields: Array, data: Array, starts: Array, lengths: Array) -> bool:
+def _all_plain(
+    kinds: Array,
+    record_counts: Array,
+    decoded_sizes: Array,
+    data: Array,
+    starts: Array,
+    sizes: Array,
+) -> bool:
     """Whether every chunk is as `_plain_chunks` makes them."""
-    for i in range(len(starts)):
-        at, stop = starts[i], starts[i] + lengths[i]
-        if fields[i, 0] != SIMPLE or fields[i, 1] != 1 or lengths[i] < 3 or data[at] != 0:
+    for chunk in range(len(starts)):
+        start = starts[chunk]
+        stop = start + sizes[chunk]
+        if kinds[chunk] != SIMPLE or record_counts[chunk] != 1:
             return False
-        size, values_at = varint.get(data, at + 2, stop)
-        if data[at + 1] != values_at - at - 2 or size != fields[i, 2] or size != stop - values_at:
+        if sizes[chunk] <= _SIZE or data[start + _COMPRESSION] != UNCOMPRESSED:
+            return False
+        record_size, record_start = varint.get(data, start + _SIZE, stop)
+        if data[start + _DIGITS_OF_SIZE] != record_start - (start + _SIZE):
+            return False
+        if record_size != decoded_sizes[chunk] or record_size != stop - record_start:
             return False
     return True
 

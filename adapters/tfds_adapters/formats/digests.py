@@ -53,8 +53,7 @@ def _as_read_back(batch: Batch, layout: Layout) -> Batch:
     read_back = dict(batch)
     for column in layout:
         if column.mask:
-            _, items = ragged.unpadded(column, batch)
-            read_back[column.name] = ragged.padded(column, batch[column.mask], items)
+            read_back[column.name] = ragged.repadded(column, batch)
     return read_back
 
 

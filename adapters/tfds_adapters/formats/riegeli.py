@@ -22,6 +22,7 @@ class RecordPosition(NamedTuple):
 
     @property
     def numeric(self) -> int:
+        """The same address as one number."""
         return self.chunk_begin + self.record_index
 
     def __str__(self) -> str:
@@ -29,6 +30,8 @@ class RecordPosition(NamedTuple):
 
 
 class RiegeliShard(BlockShard):
+    """A block is a chunk that holds records."""
+
     name = "riegeli"
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
@@ -36,7 +39,8 @@ class RiegeliShard(BlockShard):
         if read_header(self.data, 0).kind != SIGNATURE:
             raise Error("not a Riegeli file")
         self._begins: list[int] = []
-        lengths, begin = [], 0
+        lengths = []
+        begin = 0
         while begin < len(self.data):
             header = read_header(self.data, begin)
             if header.records:
@@ -53,13 +57,12 @@ class RiegeliShard(BlockShard):
     def row_at(self, position: RecordPosition | int) -> int:
         numeric = position if isinstance(position, int) else position.numeric
         block = int(np.searchsorted(self._begins, numeric, side="right")) - 1
-        if (
-            block < 0
-            or (row := int(self.firsts[block]) + numeric - self._begins[block])
-            >= self.firsts[block + 1]
-        ):
-            raise Error(f"no record at position {position}")
-        return row
+        if block >= 0:
+            record_index = numeric - self._begins[block]
+            row = int(self.firsts[block]) + record_index
+            if row < self.firsts[block + 1]:
+                return row
+        raise Error(f"no record at position {position}")
 
     @classmethod
     def write_blocks(
@@ -68,11 +71,13 @@ class RiegeliShard(BlockShard):
         """Returns the position and record count of each chunk."""
         if compression not in COMPRESSIONS:
             raise Error(f"no compression {compression!r}; there are {', '.join(COMPRESSIONS)}")
+        chunks = []
         with Path(path).open("wb") as file:
             writer = ChunkWriter(file)
-            return [
-                (writer.write(simple_chunk(block, compression)), len(block)) for block in blocks
-            ]
+            for block in blocks:
+                begin = writer.write(simple_chunk(block, compression))
+                chunks.append((begin, len(block)))
+        return chunks
 
 
 SHARD = RiegeliShard

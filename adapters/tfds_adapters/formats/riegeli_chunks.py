@@ -1,4 +1,8 @@
-"""The contents of Riegeli chunks, and the footer that makes an ArrayRecord file of them."""
+"""The contents of Riegeli chunks, and the footer that makes an ArrayRecord file of them.
+
+A simple chunk is a byte that names its compression, the size of the next part, the sizes of its
+records, and the records. The last two parts are compressed separately.
+"""
 
 import functools
 import tempfile
@@ -10,75 +14,80 @@ import numpy as np
 
 from tfds_adapters.encoding.records import Records
 from tfds_adapters.errors import Error
+from tfds_adapters.formats.riegeli_blocks import BLOCK_SIZE
 from tfds_adapters.formats.riegeli_framing import (
-    BLOCK,
     SIMPLE,
     TRANSPOSED,
-    Chunk,
     ChunkWriter,
+    RiegeliChunk,
     read_chunk,
 )
 from tfds_adapters.native import varint
 from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.compiling import kernel
 
-COMPRESSIONS = {"none": 0, "brotli": ord("b"), "zstd": ord("z"), "snappy": ord("s")}
-_CODECS: dict[int, tuple[Callable[[Any], Any], Callable[[Any], Any]]] = {
-    ord("b"): (functools.partial(cramjam.brotli.compress, level=4), cramjam.brotli.decompress),
-    ord("z"): (functools.partial(cramjam.zstd.compress, level=1), cramjam.zstd.decompress),
-    ord("s"): (cramjam.snappy.compress_raw, cramjam.snappy.decompress_raw),
+UNCOMPRESSED = 0
+COMPRESSIONS = {"none": UNCOMPRESSED, "brotli": ord("b"), "zstd": ord("z"), "snappy": ord("s")}
+_COMPRESSORS: dict[int, Callable[[Any], Any]] = {
+    COMPRESSIONS["brotli"]: functools.partial(cramjam.brotli.compress, level=4),
+    COMPRESSIONS["zstd"]: functools.partial(cramjam.zstd.compress, level=1),
+    COMPRESSIONS["snappy"]: cramjam.snappy.compress_raw,
 }
+_DECOMPRESSORS: dict[int, Callable[[Any], Any]] = {
+    COMPRESSIONS["brotli"]: cramjam.brotli.decompress,
+    COMPRESSIONS["zstd"]: cramjam.zstd.decompress,
+    COMPRESSIONS["snappy"]: cramjam.snappy.decompress_raw,
+}
+
+# An ArrayRecord footer is a table with a row for each chunk, and these columns.
+FOOTER_BEGIN = 0
+FOOTER_DECODED_SIZE = 1
+FOOTER_RECORDS = 2
+FOOTER_COLUMNS = 3
+
+_ARRAY_RECORD_VERSION = 1
 _ARRAY_RECORD_MAGIC = 0x71930E704FDAE05E
+_POSTSCRIPT_COPIES = 3
 _WRITER_OPTIONS = (
     b"group_size:1,transpose:false,pad_to_block_boundary:false,uncompressed,max_parallelism:1"
 )
 
 
-def simple_chunk(records: Records, compression: str = "none") -> Chunk:
+def simple_chunk(records: Records, compression: str = "none") -> RiegeliChunk:
     """A chunk of records that lie back to back in their buffer."""
     code = COMPRESSIONS[compression]
-
-    def squeezed(data: Array) -> bytes:
-        return varint.encoded(len(data)) + bytes(_CODECS[code][0](data)) if code else data.tobytes()
-
-    sizes = squeezed(varint.put_all(records.sizes))
-    data = b"".join([bytes([code]), varint.encoded(len(sizes)), sizes, squeezed(records.data)])
-    return Chunk(SIMPLE, len(records), len(records.data), np.frombuffer(data, np.uint8))
+    sizes = _compressed(varint.put_all(records.sizes), code)
+    values = _compressed(records.data, code)
+    data = b"".join([bytes([code]), varint.encoded(len(sizes)), sizes, values])
+    return RiegeliChunk(SIMPLE, len(records), len(records.data), np.frombuffer(data, np.uint8))
 
 
-def records_of(chunk: Chunk) -> Records:
+def records_of(chunk: RiegeliChunk) -> Records:
+    if chunk.kind == SIMPLE:
+        return _records_of_simple(chunk)
     if chunk.kind == TRANSPOSED:
-        return _transposed(chunk)
-    if chunk.kind != SIMPLE:
-        raise Error(f"records in a chunk of unknown type {chunk.kind:#x}")
+        return _records_of_transposed(chunk)
+    raise Error(f"records in a chunk of unknown type {chunk.kind:#x}")
+
+
+def _records_of_simple(chunk: RiegeliChunk) -> Records:
     code = int(chunk.data[0])
-    if code and code not in _CODECS:
+    if code not in COMPRESSIONS.values():
         raise Error(f"unknown compression type {code:#x}")
+    sizes_size, sizes_start = varint.decoded(chunk.data.data, 1)
+    values_start = sizes_start + sizes_size
+    sizes = varint.get_all(_decompressed(chunk.data[sizes_start:values_start], code))
+    values = _decompressed(chunk.data[values_start:], code)
 
-    def expanded(data: Array) -> Array:
-        if not code:
-            return data
-        size, at = varint.decoded(data.data, 0)
-        plain = np.frombuffer(_CODECS[code][1](data[at:]), np.uint8) if size else data[:0]
-        if len(plain) != size:
-            raise Error("damaged: a chunk decompresses to the wrong size")
-        return plain
-
-    sizes_size, at = varint.decoded(chunk.data.data, 1)
-    sizes = varint.get_all(expanded(chunk.data[at : at + sizes_size]))
-    values = expanded(chunk.data[at + sizes_size :])
     in_range = ((sizes >= 0) & (sizes <= len(values))).all()
-    if not (
-        in_range
-        and len(sizes) == chunk.records
-        and sizes.sum() == len(values) == chunk.decoded_size
-    ):
+    adds_up = sizes.sum() == len(values) == chunk.decoded_size
+    if not in_range or not adds_up or len(sizes) != chunk.records:
         raise Error("damaged: a chunk's record sizes do not add up")
     return Records.packed(values, sizes)
 
 
-def _transposed(chunk: Chunk) -> Records:
-    """The specification leaves these out, so Riegeli's own decoder inside `array_record` reads them."""
+def _records_of_transposed(chunk: RiegeliChunk) -> Records:
+    """The specification leaves these out, so Riegeli's own decoder in `array_record` reads them."""
     from array_record.python.array_record_module import ArrayRecordReader
 
     # One chunk per file: that reader assumes that all of a file's chunks hold equally many records.
@@ -94,65 +103,113 @@ def _transposed(chunk: Chunk) -> Records:
             reader.close()
 
 
-def _message(*numbers: int) -> bytes:
-    """A protobuf message whose fields 1, 2, ... are these integers."""
-    return b"".join(
-        bytes([field << 3]) + varint.encoded(number) for field, number in enumerate(numbers, 1)
-    )
+def _compressed(data: Array, code: int) -> bytes:
+    if code == UNCOMPRESSED:
+        return data.tobytes()
+    compress = _COMPRESSORS[code]
+    return varint.encoded(len(data)) + bytes(compress(data))
+
+
+def _decompressed(data: Array, code: int) -> Array:
+    if code == UNCOMPRESSED:
+        return data
+    size, start = varint.decoded(data.data, 0)
+    if size == 0:
+        return data[:0]
+    decompress = _DECOMPRESSORS[code]
+    plain = np.frombuffer(decompress(data[start:]), np.uint8)
+    if len(plain) != size:
+        raise Error("damaged: a chunk decompresses to the wrong size")
+    return plain
 
 
 def write_footer(writer: ChunkWriter, table: Array) -> None:
-    """Ends an ArrayRecord file. `table` has the position, decoded size and record count of each chunk."""
-    summary = (
-        _message(1, len(table), int(table[:, 2].sum()))
-        + b"\x22"
-        + varint.encoded(len(_WRITER_OPTIONS))
-    )
-    summary = (
-        b"\x0a" + varint.encoded(len(summary) + len(_WRITER_OPTIONS)) + summary + _WRITER_OPTIONS
-    )
-    entries, sizes = _footer_entries(table)
+    """Ends an ArrayRecord file, given the begin, decoded size and record count of each chunk.
+
+    The footer is a chunk with a summary and then the table's rows. After it comes a last block
+    with the postscript, which says where the footer is.
+    """
+    summary = _footer_summary(table)
+    entries, entry_sizes = _footer_entries(table)
     data = np.concatenate([np.frombuffer(summary, np.uint8), entries])
-    footer_at = writer.write(simple_chunk(Records.packed(data, np.append(len(summary), sizes))))
+    footer = Records.packed(data, np.append(len(summary), entry_sizes))
+    footer_begin = writer.write(simple_chunk(footer))
     writer.pad_to_block()
-    writer.write(simple_chunk(Records.of_list([_message(footer_at, _ARRAY_RECORD_MAGIC)] * 3)))
+
+    postscripts = Records.of_list([_postscript(footer_begin)] * _POSTSCRIPT_COPIES)
+    writer.write(simple_chunk(postscripts))
     writer.pad_to_block()
 
 
 def read_footer(file: Array) -> Array:
     """The table that `write_footer` takes."""
-    if len(file) < 2 * BLOCK or len(file) % BLOCK:
+    if len(file) < 2 * BLOCK_SIZE or len(file) % BLOCK_SIZE:
         raise Error("truncated, or not an ArrayRecord file")
-    postscript = records_of(read_chunk(file, len(file) - BLOCK)).to_list()[0]
-    footer_at, _ = varint.decoded(memoryview(postscript), 1)
-    if postscript != _message(footer_at, _ARRAY_RECORD_MAGIC):
+    postscripts = records_of(read_chunk(file, len(file) - BLOCK_SIZE))
+    postscript = postscripts.to_list()[0]
+    footer_begin, _ = varint.decoded(memoryview(postscript), 1)
+    if postscript != _postscript(footer_begin):
         raise Error("truncated, or not an ArrayRecord file")
-    footer = records_of(read_chunk(file, footer_at))
-    table = _footer_table(footer.data, footer.starts[1:], footer.sizes[1:])
-    if ((table < 0).any() or (table[:, 2] > len(file)).any()) or (np.diff(table[:, 0]) <= 0).any():
+
+    footer = records_of(read_chunk(file, footer_begin))
+    entries = footer.take(slice(1, None))  # without the summary
+    table = _footer_table(entries.data, entries.starts, entries.sizes)
+    too_many_records = (table[:, FOOTER_RECORDS] > len(file)).any()
+    out_of_order = (np.diff(table[:, FOOTER_BEGIN]) <= 0).any()
+    if (table < 0).any() or too_many_records or out_of_order:
         raise Error("damaged: the footer is malformed")
     return table
 
 
+# The summary, the entries and the postscript are protobuf messages.
+
+
+def _footer_summary(table: Array) -> bytes:
+    header = (
+        _integer_field(1, _ARRAY_RECORD_VERSION)
+        + _integer_field(2, len(table))
+        + _integer_field(3, int(table[:, FOOTER_RECORDS].sum()))
+        + _bytes_field(4, _WRITER_OPTIONS)
+    )
+    return _bytes_field(1, header)
+
+
+def _postscript(footer_begin: int) -> bytes:
+    return _integer_field(1, footer_begin) + _integer_field(2, _ARRAY_RECORD_MAGIC)
+
+
+def _integer_field(number: int, value: int) -> bytes:
+    return bytes([number << 3]) + varint.encoded(value)
+
+
+def _bytes_field(number: int, value: bytes) -> bytes:
+    length_delimited = 2
+    return bytes([(number << 3) | length_delimited]) + varint.encoded(len(value)) + value
+
+
 @kernel
 def _footer_entries(table: Array) -> tuple[Array, Array]:
-    data, sizes = np.empty(30 * len(table), np.uint8), np.empty(len(table), np.int64)
-    at = 0
+    """Each row as a message with the integer fields 1, 2 and 3, and the size of each message."""
+    data = np.empty(varint.MAX_DIGITS * table.size, np.uint8)  # a tag and at most nine digits
+    sizes = np.empty(len(table), np.int64)
+    position = 0
     for row in range(len(table)):
-        start = at
-        for field in range(3):
-            data[at] = field + 1 << 3
-            at = varint.put(data, at + 1, table[row, field])
-        sizes[row] = at - start
-    return data[:at], sizes
+        start = position
+        for column in range(FOOTER_COLUMNS):
+            data[position] = (column + 1) << 3
+            position = varint.put(data, position + 1, table[row, column])
+        sizes[row] = position - start
+    return data[:position], sizes
 
 
 @kernel
 def _footer_table(data: Array, starts: Array, sizes: Array) -> Array:
-    table = np.full((len(starts), 3), -1, np.int64)
+    """The inverse of `_footer_entries`. What is missing or malformed is -1."""
+    table = np.full((len(starts), FOOTER_COLUMNS), -1, np.int64)
     for row in range(len(starts)):
-        at, stop = starts[row], starts[row] + sizes[row]
-        for field in range(3):
-            if at < stop and data[at] == field + 1 << 3:
-                table[row, field], at = varint.get(data, at + 1, stop)
+        position = starts[row]
+        stop = position + sizes[row]
+        for column in range(FOOTER_COLUMNS):
+            if position < stop and data[position] == (column + 1) << 3:
+                table[row, column], position = varint.get(data, position + 1, stop)
     return table

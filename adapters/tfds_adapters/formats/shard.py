@@ -1,6 +1,7 @@
 """What every format provides: writing a shard, and reading any of its rows."""
 
 import abc
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
@@ -10,21 +11,30 @@ import numpy as np
 
 from tfds_adapters.encoding.codec import Codec
 from tfds_adapters.encoding.examples import example_codec
-from tfds_adapters.encoding.layout import Batch, Layout, rebatched, rows_within
-from tfds_adapters.encoding.records import Records, in_blocks
+from tfds_adapters.encoding.layout import Batch, Layout, rebatched, rows_within, selected
+from tfds_adapters.encoding.records import Records, ScatteredRecords, in_blocks
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.buffer_table import BufferTable
 
 Block = Records | Batch
+"""Some examples of one shard: serialised records, or columns if the file stores those."""
 Remember = Callable[[Hashable, Callable[[], Block]], Block]
 """A cache: returns the block under a key, calling the function if it does not have it."""
 
 
-class Frames(NamedTuple):
-    """For each row, where its file lies in memory, and where its frame lies in the file."""
+def remember_nothing(key: Hashable, decode: Callable[[], Block]) -> Block:
+    """The `Remember` for blocks that are read only once."""
+    return decode()
 
-    origins: Array
-    file_sizes: Array
+
+class FrameLocations(NamedTuple):
+    """For each of some rows: its file, and where its frame begins and ends in that file.
+
+    A frame is one record with the lengths and checksums that its format puts around it.
+    """
+
+    files: BufferTable
     begins: Array
     ends: Array
 
@@ -38,6 +48,7 @@ class Shard(abc.ABC):
     name: ClassVar[str]
     naming: ClassVar[str] = "infix"
     block_bytes: ClassVar[int] = 1 << 20
+    """The size of the blocks in which it is written."""
     reads_single_rows: ClassVar[bool] = False
     """Whether one row can be read without decoding its neighbours."""
 
@@ -47,12 +58,12 @@ class Shard(abc.ABC):
     codec: Codec | None = None
     """For a file that stores its columns row by row. It gives those rows, and this decodes them."""
     frames: Array | int | None = None
-    """For a file with a frame per record: where each begins and the last ends, or the one size that they all have."""
+    """If each record has a frame: their one size, or where each begins and the last ends."""
 
     def __init__(self, path: str, record_size: int | None = None) -> None:
         """`record_size`, where all records are known to have it, can spare a format its index."""
         self.path = path
-        self.data = _mapped(path)
+        self.data = _file_bytes(path)
 
     @property
     def footprint(self) -> int:
@@ -61,20 +72,30 @@ class Shard(abc.ABC):
 
     @abc.abstractmethod
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
-        """The ascending `rows`, checked, in one or more pieces. A file with a layout gives `columns`."""
+        """The ascending `rows`, checked, in one or more pieces.
+
+        A file with a layout gives `columns`.
+        """
 
     @staticmethod
-    def gather(memory: Array, frames: Frames) -> Records | None:
-        """The checked records in `frames` of any files of this format, or None if it takes `read` to get them."""
+    def gather(frames: FrameLocations) -> Records | ScatteredRecords | None:
+        """The checked records in files of this format, or None if it takes `read` to get them."""
         return None
 
     @abc.abstractmethod
     def spans(self) -> Array:
-        """Row numbers from 0 to `length` that cut the file into pieces of a good size to read at once."""
+        """Row numbers from 0 to `length` that cut the file into good pieces to read at once."""
+
+    def even_spans(self) -> Array:
+        """`spans` for a file that has no blocks of its own."""
+        rows_per_block = self.length * self.block_bytes // max(1, len(self.data))
+        firsts = np.arange(0, self.length, max(1, rows_per_block))
+        return np.append(firsts, self.length)
 
     @classmethod
     @abc.abstractmethod
-    def write_blocks(cls, path: str, blocks: Iterable[Records]) -> object: ...
+    def write_blocks(cls, path: str, blocks: Iterable[Records]) -> object:
+        """Writes a shard of serialised records."""
 
     @classmethod
     def write_records(cls, path: str, records: Iterable[bytes]) -> object:
@@ -83,20 +104,18 @@ class Shard(abc.ABC):
     @classmethod
     def write_columns(cls, path: str, layout: Layout, batches: Iterable[Batch]) -> None:
         """Writes a shard whose bytes do not depend on how the examples were batched."""
-        cls.write_blocks(path, map(example_codec(layout).encode, cls.blocks(layout, batches)))
+        codec = example_codec(layout)
+        cls.write_blocks(path, map(codec.encode, cls.blocks(layout, batches)))
 
     @classmethod
     def blocks(cls, layout: Layout, batches: Iterable[Batch]) -> Iterator[Batch]:
+        """The examples in batches of about `block_bytes`, checked against the layout."""
         for batch in rebatched(batches, rows_within(layout, cls.block_bytes)):
             for column in layout:
                 values = batch[column.name]
-                if (values.dtype.name, values.shape[1:]) != (column.dtype, column.shape):
+                if values.dtype.name != column.dtype or values.shape[1:] != column.shape:
                     raise Error(f"got {values.dtype}{list(values.shape[1:])} for {column}")
             yield batch
-
-    def even_spans(self) -> Array:
-        step = max(1, self.length * self.block_bytes // max(1, len(self.data)))
-        return np.append(np.arange(0, self.length, step), self.length)
 
 
 class BlockShard(Shard):
@@ -110,65 +129,70 @@ class BlockShard(Shard):
         self.lock = threading.Lock()
         """For a library's reader, which keeps a file position."""
 
-    def set_block_lengths(self, lengths: "Array | list[int]") -> None:
+    def set_block_lengths(self, lengths: Array | list[int]) -> None:
         self.firsts = np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
         self.length = int(self.firsts[-1])
 
     @abc.abstractmethod
-    def decode(self, block: int, columns: Layout | None) -> Block: ...
+    def decode(self, block: int, columns: Layout | None) -> Block:
+        """All the examples of one block, with their checksums checked."""
 
     def spans(self) -> Array:
         return np.unique(self.firsts)
 
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
-        for block, part in runs(np.searchsorted(self.firsts, rows, side="right") - 1):
-            whole = remember((block, columns), lambda block=block: self._decoded(block, columns))  # type: ignore[misc]
-            inner = as_slice(rows[part] - self.firsts[block])
-            yield (
-                whole.take(inner)
-                if isinstance(whole, Records)
-                else {k: v[inner] for k, v in whole.items()}
-            )
+        block_of_row = np.searchsorted(self.firsts, rows, side="right") - 1
+        for block, part in runs(block_of_row):
+            decode = functools.partial(self._decode_and_count, block, columns)
+            examples = remember((block, columns), decode)
+            rows_in_block = as_slice(rows[part] - self.firsts[block])
+            if isinstance(examples, Records):
+                yield examples.take(rows_in_block)
+            else:
+                yield selected(examples, rows_in_block)
 
-    def _decoded(self, block: int, columns: Layout | None) -> Block:
-        whole = self.decode(block, columns)
-        lengths = (
-            {len(whole)}
-            if isinstance(whole, Records)
-            else {len(values) for values in whole.values()}
-        )
+    def _decode_and_count(self, block: int, columns: Layout | None) -> Block:
+        examples = self.decode(block, columns)
+        if isinstance(examples, Records):
+            lengths = {len(examples)}
+        else:
+            lengths = {len(values) for values in examples.values()}
         if lengths != {self.firsts[block + 1] - self.firsts[block]}:
             raise Error(f"damaged: block {block} has the wrong number of examples")
-        return whole
+        return examples
 
 
 def runs(ascending: Array) -> Iterator[tuple[int, slice]]:
     """Each distinct value, and the slice that holds it."""
-    if len(ascending):
-        cuts = (
-            []
-            if ascending[0] == ascending[-1]
-            else (np.flatnonzero(ascending[1:] != ascending[:-1]) + 1).tolist()
-        )
-        for start, stop in itertools.pairwise([0, *cuts, len(ascending)]):
-            yield int(ascending[start]), slice(start, stop)
+    if len(ascending) == 0:
+        return
+    changes = []
+    if ascending[0] != ascending[-1]:
+        changes = (np.flatnonzero(ascending[1:] != ascending[:-1]) + 1).tolist()
+    for start, stop in itertools.pairwise([0, *changes, len(ascending)]):
+        yield int(ascending[start]), slice(start, stop)
 
 
 def as_slice(rows: Array) -> Array | slice:
     """A slice if the rows follow one another, because NumPy then copies nothing, or all at once."""
-    in_a_row = len(rows) > 1 and rows[-1] - rows[0] == len(rows) - 1 and (np.diff(rows) == 1).all()
-    return slice(int(rows[0]), int(rows[-1]) + 1) if in_a_row else rows
+    if len(rows) < 2 or rows[-1] - rows[0] != len(rows) - 1:
+        return rows
+    if (np.diff(rows) != 1).any():
+        return rows
+    return slice(int(rows[0]), int(rows[-1]) + 1)
 
 
 def is_remote(path: str) -> bool:
     return "://" in path
 
 
-def _mapped(path: str) -> Array:
+def _file_bytes(path: str) -> Array:
+    """A local file is mapped, and a remote one read whole."""
     if is_remote(path):
         from etils import epath
 
         return np.frombuffer(epath.Path(path).read_bytes(), np.uint8)
+
     import pyarrow as pa
 
     # Python's mmap keeps a descriptor open for as long as the map lives. Arrow's does not.

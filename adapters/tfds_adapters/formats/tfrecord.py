@@ -1,4 +1,8 @@
-"""TFRecord: each record is framed by its length, the length's checksum and its own checksum."""
+"""TFRecord: a file of frames, with one record in each.
+
+A frame is the record's length in 8 bytes, the length's checksum in 4, the record, and the
+record's checksum in 4.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -6,15 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from tfds_adapters.encoding.layout import Layout
-from tfds_adapters.encoding.records import Records
+from tfds_adapters.encoding.records import Records, ScatteredRecords
 from tfds_adapters.errors import Error
-from tfds_adapters.formats.shard import Block, Frames, Remember, Shard
+from tfds_adapters.formats.shard import Block, FrameLocations, Remember, Shard
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.buffer_table import buffer_of
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.crc32c import crc32c, crc32c_of_each
 from tfds_adapters.native.memory import copy, load32, load64, store32, store64
 
-_HEAD, _FRAME = 12, 16
+_LENGTH_SIZE = 8
+_CHECKSUM_SIZE = 4
+_HEAD_SIZE = _LENGTH_SIZE + _CHECKSUM_SIZE
+_FRAME_OVERHEAD = _HEAD_SIZE + _CHECKSUM_SIZE
+_MASK_DELTA = 0xA282EAD8
+_NONE_DAMAGED = -1
 
 
 class TfRecordShard(Shard):
@@ -25,101 +35,109 @@ class TfRecordShard(Shard):
     def __init__(self, path: str, record_size: int | None = None) -> None:
         super().__init__(path)
         if record_size is None:
-            self.frames = _index(self.data)
-            self.length, whole = len(self.frames) - 1, int(self.frames[-1])
+            self.frames = _find_frames(self.data)
+            self.length = len(self.frames) - 1
+            end_of_frames = int(self.frames[-1])
         else:
-            self.frames = record_size + _FRAME
+            self.frames = record_size + _FRAME_OVERHEAD
             self.length = len(self.data) // self.frames
-            whole = self.length * self.frames
-        if whole != len(self.data):
-            raise Error(f"damaged or truncated at byte {whole}")
+            end_of_frames = self.length * self.frames
+        if end_of_frames != len(self.data):
+            raise Error(f"damaged or truncated at byte {end_of_frames}")
 
     @property
     def footprint(self) -> int:
-        return 0 if isinstance(self.frames, int) else self.frames.nbytes
+        if isinstance(self.frames, int):
+            return 0
+        return self.frames.nbytes
 
     def spans(self) -> Array:
         return self.even_spans()
 
     def read(self, rows: Array, columns: Layout | None, remember: Remember) -> Iterator[Block]:
         if isinstance(self.frames, int):
-            starts, sizes = rows * self.frames + _HEAD, np.full(len(rows), self.frames - _FRAME)
+            begins = rows * self.frames
+            ends = begins + self.frames
         else:
-            starts, sizes = (
-                self.frames[rows] + _HEAD,
-                self.frames[rows + 1] - self.frames[rows] - _FRAME,
-            )
-        if (bad := _first_damaged(self.data, starts, sizes)) >= 0:
-            raise Error(f"damaged: record {rows[bad]} fails its checksum")
+            begins = self.frames[rows]
+            ends = self.frames[rows + 1]
+        starts, sizes, damaged = _records_in_frames(self.data, begins, ends)
+        if damaged != _NONE_DAMAGED:
+            raise Error(f"damaged: record {rows[damaged]} fails its checksum")
         yield Records(self.data, starts, sizes)
 
     @staticmethod
-    def gather(memory: Array, frames: Frames) -> Records | None:
-        bad, starts, sizes = _gathered(memory, frames.origins, frames.begins, frames.ends)
-        return Records(memory, starts, sizes) if bad < 0 else None
+    def gather(frames: FrameLocations) -> ScatteredRecords | None:
+        starts, sizes, damaged = _records_in_frames(frames.files.rows, frames.begins, frames.ends)
+        if damaged != _NONE_DAMAGED:
+            return None
+        return ScatteredRecords(frames.files, starts, sizes)
 
     @classmethod
     def write_blocks(cls, path: str, blocks: Iterable[Records]) -> None:
         with Path(path).open("wb") as file:
             for block in blocks:
-                file.write(_framed(block.data, block.starts, block.sizes).data)
+                frames = _framed(block.data, block.starts, block.sizes)
+                file.write(frames.data)
 
 
 @kernel
 def _masked(crc: int) -> int:
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+    """The form in which TFRecord stores a checksum."""
+    rotated = (crc >> 15) | (crc << 17)
+    return (rotated + _MASK_DELTA) & 0xFFFFFFFF
 
 
 @kernel
 def _framed(data: Array, starts: Array, sizes: Array) -> Array:
-    framed = np.empty(sizes.sum() + _FRAME * len(sizes), np.uint8)
-    at, crcs = 0, crc32c_of_each(data, starts, sizes)
-    for i in range(len(sizes)):
-        store64(framed, at, sizes[i])
-        store32(framed, at + 8, _masked(crc32c(framed, at, 8)))
-        copy(framed, at + _HEAD, data, starts[i], sizes[i])
-        store32(framed, at + _HEAD + sizes[i], _masked(crcs[i]))
-        at += _FRAME + sizes[i]
-    return framed
+    frames = np.empty(sizes.sum() + _FRAME_OVERHEAD * len(sizes), np.uint8)
+    crcs = crc32c_of_each(data, starts, sizes)
+    begin = 0
+    for record in range(len(sizes)):
+        size = sizes[record]
+        store64(frames, begin, size)
+        store32(frames, begin + _LENGTH_SIZE, _masked(crc32c(frames, begin, _LENGTH_SIZE)))
+        copy(frames, begin + _HEAD_SIZE, data, starts[record], size)
+        store32(frames, begin + _HEAD_SIZE + size, _masked(crcs[record]))
+        begin += _FRAME_OVERHEAD + size
+    return frames
 
 
 @kernel
-def _index(data: Array) -> Array:
-    """Where each frame starts, then where the last whole one ends."""
+def _find_frames(file: Array) -> Array:
+    """Where each frame begins, then where the last whole one ends."""
     offsets = [0]
-    at = 0
-    while at + _FRAME <= len(data):
-        size = load64(data, at)
-        if (
-            load32(data, at + 8) != _masked(crc32c(data, at, 8))
-            or not 0 <= size <= len(data) - at - _FRAME
-        ):
+    begin = 0
+    while begin + _FRAME_OVERHEAD <= len(file):
+        if load32(file, begin + _LENGTH_SIZE) != _masked(crc32c(file, begin, _LENGTH_SIZE)):
             break
-        at += _FRAME + size
-        offsets.append(at)
+        size = load64(file, begin)
+        if not 0 <= size <= len(file) - begin - _FRAME_OVERHEAD:
+            break
+        begin += _FRAME_OVERHEAD + size
+        offsets.append(begin)
     return np.array(offsets)
 
 
 @kernel
-def _first_damaged(data: Array, starts: Array, sizes: Array) -> int:
-    crcs = crc32c_of_each(data, starts, sizes)
-    for i in range(len(starts)):
-        at, size = starts[i], sizes[i]
+def _records_in_frames(files: Array, begins: Array, ends: Array) -> tuple[Array, Array, int]:
+    """The start and size of each frame's record, and the index of the first damaged frame.
+
+    `files` is one file, or the rows of a `BufferTable` with each frame's file.
+    """
+    starts = begins + _HEAD_SIZE
+    sizes = ends - begins - _FRAME_OVERHEAD
+    crcs = crc32c_of_each(files, starts, sizes)
+    for frame in range(len(begins)):
+        file = buffer_of(files, frame)
+        begin = begins[frame]
         if (
-            load64(data, at - _HEAD) != size
-            or load32(data, at - 4) != _masked(crc32c(data, at - _HEAD, 8))
-            or load32(data, at + size) != _masked(crcs[i])
+            load64(file, begin) != sizes[frame]
+            or load32(file, begin + _LENGTH_SIZE) != _masked(crc32c(file, begin, _LENGTH_SIZE))
+            or load32(file, ends[frame] - _CHECKSUM_SIZE) != _masked(crcs[frame])
         ):
-            return i
-    return -1
-
-
-@kernel
-def _gathered(
-    memory: Array, origins: Array, begins: Array, ends: Array
-) -> tuple[int, Array, Array]:
-    starts, sizes = origins + begins + _HEAD, ends - begins - _FRAME
-    return _first_damaged(memory, starts, sizes), starts, sizes
+            return starts, sizes, frame
+    return starts, sizes, _NONE_DAMAGED
 
 
 SHARD = TfRecordShard

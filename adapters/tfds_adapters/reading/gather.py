@@ -1,4 +1,7 @@
-"""Rows from many open shards in one call of a kernel, so that a shuffled batch costs no Python per shard."""
+"""Rows from many open shards in one call of a kernel.
+
+A shuffled batch then costs no Python per shard.
+"""
 
 import os
 import time
@@ -6,84 +9,97 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tfds_adapters.encoding.records import Records
-from tfds_adapters.formats.shard import Frames, Shard, is_remote
+from tfds_adapters.encoding.records import Records, ScatteredRecords
+from tfds_adapters.formats.shard import FrameLocations, Shard, is_remote
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.buffer_table import BufferTable, buffer_of
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.memory import load64
 
-_FEW = 8
-"""The sizes of up to this many files are checked before every read, and those of more once a second."""
+_FEW_FILES = 8
+"""The sizes of up to this many files are checked before every read."""
+_SECONDS_BETWEEN_CHECKS = 1
+"""For more files than that."""
 
 
 class Gather:
-    """Row `firsts[i]` is row `skips[i]` of `shards[i]`. Every shard has `frames`."""
+    """Row `firsts[i]` of a split is row `skips[i]` of `shards[i]`. Every shard has `frames`."""
 
     def __init__(self, shards: Sequence[Shard], firsts: Array, skips: Sequence[int]) -> None:
-        self._shards, self._firsts, self._due = shards, firsts, 0.0
-        self._sizes = {shard.path: len(shard.data) for shard in shards if not is_remote(shard.path)}
-        indexes = [
-            shard.frames if isinstance(shard.frames, np.ndarray) else None for shard in shards
-        ]
-        # One array from the lowest map or index to the end of the highest. What lies between them is never touched.
-        arrays = [
-            *(shard.data for shard in shards),
-            *(index.view(np.uint8) for index in indexes if index is not None),
-        ]
-        lowest = min(arrays, key=_address)
-        size = max(_address(array) + len(array) for array in arrays) - _address(lowest)
-        self._memory = np.lib.stride_tricks.as_strided(lowest, (size,), writeable=False)
-        self._table = np.array(
-            [
-                (
-                    _address(shard.data) - _address(lowest),
-                    len(shard.data),
-                    skip - first,
-                    *(
-                        (shard.frames, 0)
-                        if index is None
-                        else (0, _address(index) - _address(lowest))
-                    ),
-                )
-                for shard, index, first, skip in zip(shards, indexes, firsts, skips, strict=False)
-            ],
-            np.int64,
-        )
+        self._gather = shards[0].gather
+        self._firsts = firsts[: len(shards)]
+        self._skips = np.array(skips, np.int64)
+        self._files = BufferTable.of(shard.data for shard in shards)
 
-    def read(self, rows: Array) -> Records | None:
+        # A shard has an index of its frames, or else one size for them all.
+        indexes = []
+        self._frame_sizes = np.zeros(len(shards), np.int64)
+        for number, shard in enumerate(shards):
+            if isinstance(shard.frames, np.ndarray):
+                indexes.append(shard.frames)
+            else:
+                indexes.append(np.empty(0, np.int64))
+                self._frame_sizes[number] = shard.frames
+        self._indexes = BufferTable.of(indexes)
+
+        local_shards = [shard for shard in shards if not is_remote(shard.path)]
+        self._file_sizes = {shard.path: len(shard.data) for shard in local_shards}
+        self._next_check = 0.0
+
+    def read(self, rows: Array) -> Records | ScatteredRecords | None:
         """None if anything is amiss. Reading shard by shard then says what."""
-        if len(self._sizes) <= _FEW or time.monotonic() > self._due:
-            try:
-                if any(os.stat(path).st_size != size for path, size in self._sizes.items()):  # noqa: PTH116
-                    return None
-            except OSError:
+        if len(self._file_sizes) <= _FEW_FILES or time.monotonic() > self._next_check:
+            if not self._files_keep_their_sizes():
                 return None
-            self._due = time.monotonic() + 1
-        return self._shards[0].gather(
-            self._memory, Frames(*_located(self._memory, self._firsts, self._table, rows))
+            self._next_check = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+        shards, begins, ends = _locate(
+            rows, self._firsts, self._skips, self._frame_sizes, self._indexes.rows
         )
+        return self._gather(FrameLocations(self._files.take(shards), begins, ends))
 
-
-def _address(array: Array) -> int:
-    return int(array.ctypes.data)
+    def _files_keep_their_sizes(self) -> bool:
+        """Touching a map beyond the end of its file kills the process."""
+        try:
+            for path, size in self._file_sizes.items():
+                if os.stat(path).st_size != size:  # noqa: PTH116
+                    return False
+        except OSError:
+            return False
+        return True
 
 
 @kernel
-def _located(memory: Array, firsts: Array, table: Array, rows: Array) -> Array:
-    found = np.empty((4, len(rows)), np.int64)
-    for i in range(len(rows)):
-        shard, count = 0, len(table)
-        while count > 1:  # a binary search without branches, which random rows would defeat
-            half = count >> 1
-            shard += half * (firsts[shard + half] <= rows[i])
-            count -= half
-        row, stride, index = rows[i] + table[shard, 2], table[shard, 3], table[shard, 4]
-        found[0, i], found[1, i] = table[shard, 0], table[shard, 1]
-        if stride:
-            found[2, i], found[3, i] = row * stride, (row + 1) * stride
+def _locate(
+    rows: Array, firsts: Array, skips: Array, frame_sizes: Array, indexes: Array
+) -> tuple[Array, Array, Array]:
+    """The shard of each row, and where the row's frame begins and ends in it."""
+    shards = np.empty(len(rows), np.int64)
+    begins = np.empty(len(rows), np.int64)
+    ends = np.empty(len(rows), np.int64)
+    for place in range(len(rows)):
+        shard = _last_at_most(firsts, rows[place])
+        row = rows[place] - firsts[shard] + skips[shard]
+        shards[place] = shard
+        if frame_sizes[shard]:
+            begins[place] = row * frame_sizes[shard]
+            ends[place] = (row + 1) * frame_sizes[shard]
         else:
-            found[2, i], found[3, i] = (
-                load64(memory, index + 8 * row),
-                load64(memory, index + 8 * row + 8),
-            )
-    return found
+            index = buffer_of(indexes, shard)
+            begins[place] = load64(index, 8 * row)
+            ends[place] = load64(index, 8 * (row + 1))
+    return shards, begins, ends
+
+
+@kernel
+def _last_at_most(ascending: Array, value: int) -> int:
+    """`np.searchsorted(ascending, value, side="right") - 1`.
+
+    This binary search has no branches, which random values would defeat.
+    """
+    lowest = 0
+    candidates = len(ascending)
+    while candidates > 1:
+        half = candidates // 2
+        lowest += half * (ascending[lowest + half] <= value)
+        candidates -= half
+    return lowest

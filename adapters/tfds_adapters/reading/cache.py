@@ -1,0 +1,49 @@
+"""The cache in which a split keeps its open shards, and its decoded blocks."""
+
+import threading
+from collections.abc import Callable, Collection, Hashable
+from typing import Generic, TypeVar
+
+import cachetools
+
+Item = TypeVar("Item")
+
+
+class BoundedCache(Generic[Item]):
+    """Drops what was least recently used, once the items weigh more than a budget of bytes.
+
+    The newest item always stays, and two threads never make the same one.
+    """
+
+    def __init__(self, budget: int, weigh: Callable[[Item], int]) -> None:
+        def capped_weight(item: Item) -> int:
+            return min(budget, weigh(item))
+
+        self._items = cachetools.LRUCache[Hashable, Item](budget, capped_weight)
+        self._being_made: set[Hashable] = set()
+        self._changed = threading.Condition()
+
+    def get(self, key: Hashable, make: Callable[[], Item]) -> Item:
+        with self._changed:
+            while key in self._being_made:
+                self._changed.wait()
+            item = self._items.get(key)
+            if item is not None:
+                return item
+            self._being_made.add(key)
+        try:
+            item = make()  # without the lock, so that other threads can make other items
+            return item
+        finally:
+            with self._changed:
+                if item is not None:
+                    self._items[key] = item
+                self._being_made.remove(key)
+                self._changed.notify_all()
+
+    def all_of(self, keys: Collection[Hashable]) -> dict[Hashable, Item] | None:
+        """The items, if it holds them all. `keys` are all the keys that it is ever asked for."""
+        with self._changed:
+            if len(self._items) != len(keys):
+                return None
+            return {key: self._items[key] for key in keys}
