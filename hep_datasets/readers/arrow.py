@@ -22,7 +22,24 @@ CHUNK_VALUES = 5_500_000
 """So many values, each of up to eight bytes and a flag for being missing, take about 50 MB."""
 
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
-_TEXT_TYPE_IDS = {pa.string().id, pa.large_string().id, pa.string_view().id}
+_DTYPES = {
+    pa.bool_().id: "bool",
+    pa.int8().id: "int8",
+    pa.int16().id: "int16",
+    pa.int32().id: "int32",
+    pa.int64().id: "int64",
+    pa.uint8().id: "uint8",
+    pa.uint16().id: "uint16",
+    pa.uint32().id: "uint32",
+    pa.uint64().id: "uint64",
+    pa.float16().id: "float32",
+    pa.float32().id: "float32",
+    pa.float64().id: "float64",
+    pa.null().id: "float32",
+    pa.string().id: TEXT,
+    pa.large_string().id: TEXT,
+    pa.string_view().id: TEXT,
+}
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _SECONDS_PER_DAY = 86_400
 _UINT64_DIGITS = 20
@@ -88,20 +105,14 @@ def _leaf_branch(arrow_type: Any, sizes: tuple[int | None, ...]) -> Branch:
 
 def _dtype(arrow_type: Any) -> str | None:
     """The type in which values of an Arrow type are read, or None if they cannot be."""
-    types = pa.types
-    if types.is_dictionary(arrow_type):
+    if arrow_type.id in _DTYPES:
+        return _DTYPES[arrow_type.id]
+    if pa.types.is_dictionary(arrow_type):
         return _dtype(arrow_type.value_type)
-    if arrow_type.id in _TEXT_TYPE_IDS:
-        return TEXT
-    if types.is_null(arrow_type) or types.is_float16(arrow_type):
-        return "float32"
-    if types.is_decimal(arrow_type):
+    if pa.types.is_decimal(arrow_type):
         return _decimal_dtype(arrow_type)
-    if types.is_temporal(arrow_type) and not types.is_interval(arrow_type):
+    if pa.types.is_temporal(arrow_type) and not pa.types.is_interval(arrow_type):
         return "float64"
-    is_number = types.is_integer(arrow_type) or types.is_floating(arrow_type)
-    if is_number or types.is_boolean(arrow_type):
-        return str(np.dtype(arrow_type.to_pandas_dtype()).name)
     return None
 
 
