@@ -5,8 +5,8 @@ import io
 import itertools
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
-from hep_datasets.basics.arrays import Array
 from hep_datasets.columns.jagged import Chunk
 from hep_datasets.readers import arrow
 from hep_datasets.readers.avro import compression
@@ -19,7 +19,9 @@ from tfds_adapters.formats import avro_container
 from tfds_adapters.formats.avro_container import AvroBlock
 
 _INDEX_BUFFER_BYTES = 4096
-_FETCH_BYTES = 16_000_000
+_BATCH_BYTES = arrow.CHUNK_VALUES
+"""How much is decoded at once, when unpacked. A value can take as little as one byte."""
+_FETCH_BYTES = 2 * _BATCH_BYTES
 """How much of the file is fetched at once, still compressed."""
 
 
@@ -44,8 +46,9 @@ class AvroTable(Table):
         """Avro does not say what each field takes, so the first block's size is shared evenly."""
         row_bytes = 0.0
         if self._blocks:
-            data, rows = next(self._unpacked(self._blocks[:1]))
-            row_bytes = len(data) / rows
+            packed = self._fetch(self._blocks[:1])
+            data, _ = compression.unpack_first(self._codec, packed, _BATCH_BYTES)
+            row_bytes = len(data) / self._blocks[0].rows
         entries = self._block_starts[-1]
         branch_bytes = int(row_bytes * entries / max(1, len(self._leaves)))
         schema = {name: branch for name, (_, branch) in self._leaves.items()}
@@ -58,39 +61,43 @@ class AvroTable(Table):
         stop_block = bisect.bisect_left(self._block_starts, stop)
         blocks = self._blocks[first_block:stop_block]
         position = self._block_starts[first_block]
-        for data, rows in self._batches(blocks, decoder, len(branches)):
-            decoded = decoder.decode(data, rows)
+        for decoded in self._decode(blocks, decoder, len(branches)):
             events = decoded[max(0, start - position) : stop - position]
             yield {name: arrow.to_jagged(events, paths[name], branches[name]) for name in branches}
-            position += rows
+            position += len(decoded)
 
     def _decoder(self, paths: frozenset[arrow.Fields]) -> Decoder:
         if paths not in self._decoders:
             self._decoders[paths] = Decoder(self._nodes, paths)
         return self._decoders[paths]
 
-    def _batches(
+    def _decode(
         self, blocks: Sequence[AvroBlock], decoder: Decoder, branch_count: int
-    ) -> Iterator[tuple[Array, int]]:
-        """The blocks' encoded rows and their number, in batches that decode to a chunk or less."""
+    ) -> Iterator[Any]:
+        """The blocks' rows, as Arrow arrays of a chunk or less."""
         if blocks and not decoder.has_decoded:
             # The first block goes alone, and shows the decoder how much room the others need.
-            yield from self._unpacked(blocks[:1])
+            yield from self._decode_neighbours(blocks[:1], decoder)
             blocks = blocks[1:]
         # The one byte of a null record becomes a missing value in each of its branches.
         most_rows = arrow.CHUNK_VALUES // max(1, branch_count)
         for neighbours in _fetch_groups(blocks, most_rows):
-            yield from self._unpacked(neighbours)
+            yield from self._decode_neighbours(neighbours, decoder)
 
-    def _unpacked(self, blocks: Sequence[AvroBlock]) -> Iterator[tuple[Array, int]]:
+    def _decode_neighbours(self, blocks: Sequence[AvroBlock], decoder: Decoder) -> Iterator[Any]:
         """Fetches the blocks at once, and unpacks only a chunk's worth at a time."""
-        packed = self.stream.ranges([(block.start, block.stop) for block in blocks])
+        packed = self._fetch(blocks)
         while blocks:
-            # A value can take as little as one byte.
-            data, count = compression.unpack_first(self._codec, packed, arrow.CHUNK_VALUES)
-            yield data, sum(block.rows for block in blocks[:count])
+            data, count = compression.unpack_first(self._codec, packed, _BATCH_BYTES)
+            rows = sum(block.rows for block in blocks[:count])
             blocks = blocks[count:]
             packed = packed[count:]
+            decoded = decoder.decode(data, rows)
+            del data  # so that its memory can be used again while this waits
+            yield decoded
+
+    def _fetch(self, blocks: Sequence[AvroBlock]) -> list[bytes]:
+        return self.stream.ranges([(block.start, block.stop) for block in blocks])
 
 
 def _fetch_groups(blocks: Sequence[AvroBlock], most_rows: int) -> Iterator[list[AvroBlock]]:
