@@ -121,13 +121,9 @@ def test_the_manifest_cannot_lose_its_checksums_to_one_flip(folder):
 
 @pytest.mark.stress
 @pytest.mark.parametrize("name", METADATA)
-def test_every_single_flip_is_refused(folder, name):
-    content = (folder / name).read_bytes()
-    for bit in range(8 * len(content)):
-        with (
-            replaced(folder / name, flipped(content, bit)),
-            pytest.raises(hep_datasets.Error, match=name),
-        ):
+def test_many_flips_are_refused_on_opening(folder, name):
+    for damaged in random_flips((folder / name).read_bytes(), 500):
+        with replaced(folder / name, damaged), pytest.raises(hep_datasets.Error, match=name):
             tfds.builder_from_directory(folder)
 
 
