@@ -25,7 +25,8 @@ def device_batches(
 ) -> "DeviceBatches":
     """The same batches as `batches`, as JAX arrays, each made by one jitted gather on `device`.
 
-    Class labels come as int32, and other 64-bit columns stay NumPy arrays.
+    Class labels and targets with `classes` come as int32. All other 64-bit values stay exact NumPy
+    arrays, because JAX would cut them to 32 bits. Their masks are JAX arrays.
 
     Args:
         source: One split of `hep_events` as a data source, without decoders.

@@ -14,6 +14,7 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import offsets_of
 from hep_datasets.loading.epochs import Epochs
 from hep_datasets.schema.example import LABEL
+from hep_datasets.schema.groups import Feature, fits_in
 from hep_datasets.specs import Specs
 from tfds_adapters.encoding import ragged
 from tfds_adapters.reading.source import DataSource
@@ -31,7 +32,7 @@ _TOO_WIDE_FOR_JAX = 8
 """In bytes. Unless told otherwise, JAX would cut 64-bit values to 32 without a word."""
 
 
-class _UnpaddedTensor(NamedTuple):
+class _DeviceTensor(NamedTuple):
     """A tensor of many events, with only the items that its mask marks."""
 
     items: Any
@@ -42,23 +43,42 @@ class _UnpaddedTensor(NamedTuple):
 
 
 @dataclass(frozen=True)
+class _HostTensor:
+    """The same for 64-bit values, which stay in NumPy."""
+
+    column: Column
+    items: Array
+    starts: Array
+    mask: Array
+
+    def padded(self, rows: Array) -> Array:
+        item_bytes = ragged.item_bytes(self.column)
+        data = self.items.reshape(-1).view(np.uint8)
+        byte_starts = self.starts[rows] * item_bytes
+        return ragged.restored(self.column, self.mask[rows], data, byte_starts, item_bytes)
+
+
+@dataclass(frozen=True)
 class _LoadedEvents:
     """Some events, from which batches are gathered. Each dict goes by the name of a column."""
 
     device_columns: dict[str, Any]
-    device_tensors: dict[str, _UnpaddedTensor]
+    device_tensors: dict[str, _DeviceTensor]
     host_columns: Batch
+    host_tensors: dict[str, _HostTensor]
 
     def batch(self, rows: Array) -> dict[str, Any]:
         batch = _gathered(self.device_columns, self.device_tensors, rows.astype(np.int32))
         for name, values in self.host_columns.items():
             batch[name] = values[rows]
+        for name, tensor in self.host_tensors.items():
+            batch[name] = tensor.padded(rows)
         return nested(batch)
 
 
 @jax.jit  # type: ignore[untyped-decorator]
 def _gathered(
-    columns: dict[str, Any], tensors: dict[str, _UnpaddedTensor], rows: Any
+    columns: dict[str, Any], tensors: dict[str, _DeviceTensor], rows: Any
 ) -> dict[str, Any]:
     batch = {name: values[rows] for name, values in columns.items()}
     for name, tensor in tensors.items():
@@ -66,11 +86,11 @@ def _gathered(
     return batch
 
 
-def _padded_on_device(tensor: _UnpaddedTensor, mask: Any, rows: Any) -> Any:
+def _padded_on_device(tensor: _DeviceTensor, mask: Any, rows: Any) -> Any:
     """Every place takes an item, and those that the mask does not mark then take the padding."""
-    items_so_far = jnp.cumsum(mask, axis=1, dtype=jnp.int32)
+    items_so_far = jnp.cumsum(mask.reshape(len(rows), -1), axis=1, dtype=jnp.int32)
     indices = tensor.starts[rows][:, None] + items_so_far - 1
-    items = tensor.items.at[indices].get(mode="clip")
+    items = tensor.items.at[indices.reshape(mask.shape)].get(mode="clip")
     is_real = jnp.expand_dims(mask, range(mask.ndim, items.ndim))
     return jnp.where(is_real, items, tensor.blank)
 
@@ -151,11 +171,16 @@ class DeviceBatches:
         for name in self._class_columns & columns.keys():
             columns[name] = columns[name].astype(np.int32)
 
-        tensors = {}
+        device_tensors = {}
+        host_tensors = {}
         for column in self._ragged_columns:
             items = columns.pop(column.name)
             mask = columns[str(column.mask)]
-            tensors[column.name] = _tensor_for_device(column, items, mask, rounded=rounded)
+            if items.itemsize == _TOO_WIDE_FOR_JAX:
+                starts = offsets_of(ragged.counts_in(mask))
+                host_tensors[column.name] = _HostTensor(column, items, starts, mask)
+            else:
+                device_tensors[column.name] = _device_tensor(column, items, mask, rounded=rounded)
 
         device_columns = {}
         host_columns = {}
@@ -164,43 +189,50 @@ class DeviceBatches:
                 host_columns[name] = values
             else:
                 device_columns[name] = _lengthened(values, rounded=rounded)
-        device_columns, tensors = jax.device_put((device_columns, tensors), self._device)
-        return _LoadedEvents(device_columns, tensors, host_columns)
+        return _LoadedEvents(
+            device_columns=jax.device_put(device_columns, self._device),
+            device_tensors=jax.device_put(device_tensors, self._device),
+            host_columns=host_columns,
+            host_tensors=host_tensors,
+        )
 
 
 def _columns_that_lose_padding(specs: Specs, source: DataSource) -> list[Column]:
+    """A single value stays whole, and so does a tensor whose masked places can hold a fill."""
     names = {column.name for column in source.columns}
     columns = []
-    for group in specs.groups:
-        # A fill in a vector is a masked value that is not padding, so such a group goes over whole.
-        if group.kind == "vector" and any(feature.fill is not None for feature in group.features):
-            continue
-        values, mask = group.stored(ragged=True)
-        if values.name in names and mask.name in names:
+    for group in specs.groups_and_targets:
+        values, _ = group.stored(ragged=True)
+        if values.name in names and values.mask in names:
             columns.append(values)
     return columns
 
 
 def _columns_of_classes(specs: Specs) -> set[str]:
-    """Those that are stored as int64, although an int32 holds every value."""
+    """Those that hold positions in a list of classes, and nothing that an int32 would cut."""
     names = set()
     if specs.classes:
         names.add(LABEL)
+    for target in specs.targets:
+        if target.classes and all(_padding_fits_int32(item) for item in target.features):
+            names.add(target.path)
     return names
 
 
-def _tensor_for_device(
-    column: Column, items: Array, mask: Array, *, rounded: bool
-) -> _UnpaddedTensor:
+def _padding_fits_int32(feature: Feature) -> bool:
+    return fits_in(feature.pad, "int32") and fits_in(feature.fill_or_pad, "int32")
+
+
+def _device_tensor(column: Column, items: Array, mask: Array, *, rounded: bool) -> _DeviceTensor:
     if len(items) >= _MOST_ITEMS:
         raise Error(
             f"{column.name} has too many items for one block on the device; lower max_bytes"
         )
     starts = offsets_of(ragged.counts_in(mask)).astype(np.int32)
-    return _UnpaddedTensor(
+    return _DeviceTensor(
         items=_lengthened(items, rounded=rounded),
         starts=_lengthened(starts, rounded=rounded),
-        blank=ragged.blank(column),
+        blank=ragged.blank(column).astype(items.dtype),
     )
 
 
