@@ -13,8 +13,8 @@ import numpy as np
 
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing
-from hep_datasets.exports.cmssw_reference import reference_cases
-from hep_datasets.expressions.syntax import is_branch
+from hep_datasets.exports.cmssw_reference import mask_variable, reference_cases
+from hep_datasets.expressions.syntax import dependencies, is_branch
 from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
@@ -35,8 +35,10 @@ def export(specs: Specs, path: Path) -> Path:
     if problems:
         raise Error("CMSSW's preprocess.json cannot express:\n  " + "\n  ".join(problems))
 
+    reference: dict[str, Any] = {}
+    for group in specs.groups:
+        reference |= reference_cases(group)
     reference_path = path.with_name(f"{path.stem}_reference.json")
-    reference = {group.name: reference_cases(group) for group in specs.groups}
     reference_path.write_text(json.dumps(reference) + "\n")
     path.write_text(json.dumps(_document(specs), indent=1, allow_nan=False) + "\n")
     return reference_path
@@ -44,14 +46,23 @@ def export(specs: Specs, path: Path) -> Path:
 
 def left_to_the_producer(specs: Specs) -> list[str]:
     """What the file leaves out, and the C++ that fills the variables has to do itself."""
-    duties = [f"read {new} from {old}" for old, new in specs.rename.items()]
+    needed = _names_behind_inputs(specs)
+    duties = [f"read {new} from {old}" for old, new in specs.rename.items() if new in needed]
     duties += [f"apply the cut {cut}" for cut in specs.select]
-    duties += [f"define {name} = {text}" for name, text in specs.define.items()]
+    duties += [f"define {name} = {text}" for name, text in specs.define.items() if name in needed]
     if specs.non_finite != "mask":
         duties.append("drop events with a value that is not finite")
     for group in specs.groups:
         duties += [f"{group.name}: {duty}" for duty in _duties_for_group(group, specs)]
     return duties
+
+
+def _names_behind_inputs(specs: Specs) -> set[str]:
+    """The branches and definitions that inputs and cuts rest on. A producer has no targets."""
+    expressions = list(specs.select)
+    for group in specs.groups:
+        expressions += group.expressions
+    return set(dependencies(expressions, specs.define))
 
 
 def _duties_for_group(group: Group, specs: Specs) -> list[str]:
@@ -73,6 +84,11 @@ def _duties_for_group(group: Group, specs: Specs) -> list[str]:
 def _duty_for_mask(group: Group) -> str:
     if group.kind == "vector":
         return f"derive {group.name}_mask, true where finite, if the model takes it"
+    if group.masks_values:
+        return (
+            f"for each object and feature, give 1 as {mask_variable(group, 'FEATURE')} if the "
+            "value is finite, and else 0; tensors are [1, features, length]"
+        )
     return f"give 1 per object as {group.name}_mask; tensors are [1, features, length]"
 
 
@@ -81,10 +97,17 @@ def _document(specs: Specs) -> dict[str, Any]:
     for group in specs.groups:
         inputs[group.name] = _input(group.features, group)
         if group.kind == "objects":
-            mask_name = f"{group.name}_mask"
-            inputs[mask_name] = _input((Feature(mask_name, mask_name),), group)
+            inputs[f"{group.name}_mask"] = _input(_mask_variables(group), group)
     output_names = list(specs.classes or ["softmax"])
     return {"output_names": output_names, "input_names": list(inputs), **inputs}
+
+
+def _mask_variables(group: Group) -> tuple[Feature, ...]:
+    """They pass unscaled, and are padded with 0."""
+    names = [f"{group.name}_mask"]
+    if group.masks_values:
+        names = [mask_variable(group, feature.name) for feature in group.features]
+    return tuple(Feature(name, name) for name in names)
 
 
 def _input(variables: tuple[Feature, ...], group: Group) -> dict[str, Any]:
@@ -134,6 +157,15 @@ def _problems_of_group(group: Group) -> list[str]:
     if group.name in _RESERVED_NAMES:
         names_by_problem["a group of this name"] = [group.name]
     lines = []
+    if group.dtype != "float32":
+        lines.append(
+            f"{group.key}: dtype: {group.dtype}, as CMSSW makes only float32; build without it, "
+            "give whole numbers scale: none, and convert the type in the model"
+        )
+    if group.kind == "vector" and len(group.shape) > 1:
+        lines.append(
+            f"{group.key}: shape: {list(group.shape)}; build without it, and reshape in the model"
+        )
     for problem, names in names_by_problem.items():
         lines.append(f"{group.key}: {listing(names)}: {problem}")
     return lines

@@ -21,8 +21,16 @@ ValuesByFeature = dict[str, list[Array]]
 """For each feature, its values in each case."""
 
 
-def reference_cases(group: Group) -> list[dict[str, Any]]:
-    """Each case has values for every variable, and their `[features, length]` tensor."""
+def mask_variable(group: Group, feature_name: str) -> str:
+    """What `preprocess.json` calls the mask of one feature, under `mask: values`."""
+    return f"{group.name}_mask[{feature_name}]"
+
+
+def reference_cases(group: Group) -> dict[str, list[dict[str, Any]]]:
+    """The cases of the group, and of its mask if that marks each value of an object.
+
+    Each case has values for every variable, and their `[features, length]` tensor.
+    """
     length = group.features[0].places
     sizes = [1] * _CASES
     if group.kind == "objects":
@@ -37,7 +45,20 @@ def reference_cases(group: Group) -> list[dict[str, Any]]:
         values[feature.name] = cases
 
     tensors = _transformed(group, values, sizes)
-    return _cases(values, tensors[group.name], length)
+    cases_by_input = {group.name: _cases(values, tensors[group.name], length)}
+    if group.kind == "objects" and group.masks_values:
+        mask_name = f"{group.name}_mask"
+        masks = tensors[mask_name].astype(np.float32)
+        cases_by_input[mask_name] = _cases(_mask_values(group, values), masks, length)
+    return cases_by_input
+
+
+def _mask_values(group: Group, values: ValuesByFeature) -> ValuesByFeature:
+    """What the producer has to give for the mask's variables."""
+    flags = {}
+    for name, cases in values.items():
+        flags[mask_variable(group, name)] = [np.isfinite(case).astype(np.float32) for case in cases]
+    return flags
 
 
 def _made_up_values(feature: Feature, size: int, random: np.random.Generator) -> Array:
@@ -50,8 +71,11 @@ def _made_up_values(feature: Feature, size: int, random: np.random.Generator) ->
 
 def _transformed(group: Group, values: ValuesByFeature, sizes: list[int]) -> dict[str, Array]:
     """As a build would store them, if each feature were a branch and no object cut or moved."""
-    features = [replace(feature, expression=quoted(feature.name)) for feature in group.features]
-    plain_group = Group(group.name, group.kind, tuple(features))
+    features = []
+    for feature in group.features:
+        # The gaps are put there on purpose, so they need no warning.
+        features.append(replace(feature, expression=quoted(feature.name), has_gaps=True))
+    plain_group = replace(group, features=tuple(features), where=(), sort_by=None)
     branch = Branch("float32", int(group.kind == "objects"))
     specs = Specs((plain_group,), branches=dict.fromkeys(values, branch))
 

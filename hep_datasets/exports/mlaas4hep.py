@@ -28,15 +28,23 @@ def _problems(specs: Specs) -> list[str]:
         problems.append("more than one group")
     if group.kind != "vector":
         problems.append("a group of objects")
+    if group.dtype != "float32":
+        problems.append(f"dtype: {group.dtype}; build without it, which gives float32")
+    if group.kind == "vector" and len(group.shape) > 1:
+        problems.append(f"shape: {list(group.shape)}; build without it, and reshape in the model")
     for feature in group.features:
         if not is_branch(feature.expression, specs.define):
             problems.append(f"the expression {feature.name}")
-        elif feature.scale != "minmax" or feature.clip or feature.missing:
+        elif group.is_float and not _is_plain_minmax(feature):
             problems.append(f"scaling other than plain minmax, as on {feature.name}")
     order = [(feature.jagged, feature.name) for feature in group.features]
     if order != sorted(order):
         problems.append("an order other than flat branches by name, then jagged ones by name")
     return problems
+
+
+def _is_plain_minmax(feature: Feature) -> bool:
+    return feature.scale == "minmax" and not feature.clip and not feature.missing
 
 
 def _document(group: Group) -> dict[str, Any]:
