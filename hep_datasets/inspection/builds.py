@@ -93,10 +93,10 @@ def overview(directory: Path, pattern: str | None) -> Overview:
 
 
 def _tensors(directory: Path, pattern: str) -> dict[str, ListedTensor]:
-    """The groups in the order of the recipe, and then all other columns."""
+    """The groups and targets in the order of the recipe, and then all other columns."""
     chosen = matcher(pattern)
     tensors = {}
-    for group in Specs.load(directory).groups:
+    for group in Specs.load(directory).groups_and_targets:
         values, mask = group.stored()
         names = [feature.name for feature in group.features if chosen.fullmatch(feature.name)]
         tensors[values.name] = ListedTensor(values.dtype, values.shape, names)

@@ -7,11 +7,16 @@ import numpy as np
 
 from hep_datasets.basics.arrays import Array
 from hep_datasets.report.values import FeatureValues
+from hep_datasets.schema.groups import Group
 
 BINS = 40
 _MOST_WHOLE_NUMBERS = 64
 """Up to this many get a bin each."""
-_LARGEST_WHOLE_NUMBER = 2**40
+_LARGEST_WHOLE_FLOAT = 2**40
+_LARGEST_INTEGER = 2**51
+"""Beyond it, a float64 cannot be trusted with an edge halfway between two integers."""
+_END_OF_ANY_AXIS = 1e300
+"""Beyond it, the width of an axis could overflow."""
 _BULK_QUANTILES = (0.01, 0.99)
 _BULK_WIDTHS_TO_AN_OUTLIER = 2
 
@@ -24,18 +29,21 @@ class Binning(NamedTuple):
 
 def physical_binning(values: FeatureValues) -> Binning:
     """It leaves far outliers to the flow bins."""
+    if values.class_names:
+        classes = len(values.class_names)
+        return Binning(classes, -0.5, classes - 0.5)
     low, high = _range_of(values.physical)
     are_whole = _are_whole(values.physical)
     if not are_whole or high - low >= _MOST_WHOLE_NUMBERS:
         low, high = _range_of_bulk(values.physical, low, high)
-    return _binning(low, high, are_whole=are_whole)
+    return _binning(low, high, values.group, are_whole=are_whole)
 
 
 def scaled_binning(values: FeatureValues) -> Binning:
     """It shows all that a model sees."""
     feature = values.feature
     low, high = _range_of(values.physical)
-    unscaled = _binning(low, high, are_whole=_are_whole(values.physical))
+    unscaled = _binning(low, high, values.group, are_whole=_are_whole(values.physical))
     ends = [(end - feature.center) * feature.factor for end in (unscaled.start, unscaled.stop)]
     return Binning(unscaled.bins, min(ends), max(ends))
 
@@ -63,9 +71,13 @@ def _range_of_bulk(values: Array, low: float, high: float) -> tuple[float, float
     return _range_of(values[(values >= first - reach) & (values <= last + reach)])
 
 
-def _binning(low: float, high: float, *, are_whole: bool) -> Binning:
+def _binning(low: float, high: float, group: Group, *, are_whole: bool) -> Binning:
+    low, high = np.clip([low, high], -_END_OF_ANY_AXIS, _END_OF_ANY_AXIS).tolist()
     size = max(abs(low), abs(high))
-    if are_whole and size < _LARGEST_WHOLE_NUMBER:
+    largest_whole_number = _LARGEST_INTEGER
+    if group.is_float:
+        largest_whole_number = _LARGEST_WHOLE_FLOAT
+    if are_whole and size < largest_whole_number:
         return _binning_of_whole_numbers(low, high)
     if low == high:
         return Binning(1, low - size / 2, high + size / 2)

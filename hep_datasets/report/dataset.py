@@ -13,7 +13,7 @@ from hep_datasets.datasets.catalog import Build
 from hep_datasets.report.sample import columns_of, most_events
 from hep_datasets.report.series import ClassSeries
 from hep_datasets.report.values import FeatureValues, features_in
-from hep_datasets.schema.groups import Feature, Group
+from hep_datasets.schema.groups import Feature, Group, Target
 from hep_datasets.schema.losses import Losses
 from hep_datasets.specs import Specs
 
@@ -54,7 +54,7 @@ class DatasetSample:
 
     @cached_property
     def feature_count(self) -> int:
-        return sum(len(group.features) for group in self.specs.groups)
+        return sum(len(group.features) for group in self.specs.groups_and_targets)
 
     @cached_property
     def classes(self) -> ClassSeries:
@@ -67,6 +67,8 @@ class DatasetSample:
 
     def losses(self, group: Group, feature: Feature) -> Losses:
         """In the whole dataset."""
+        if isinstance(group, Target):
+            return self.build.record.targets[group.name][feature.name]
         return self.build.record.features[group.name][feature.name]
 
     def class_counts(self) -> dict[str, dict[str, int]]:

@@ -8,7 +8,9 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.recipe.model import TRAIN
 from hep_datasets.report import measures
 from hep_datasets.report.dataset import DatasetSample
+from hep_datasets.report.unscaling import physical_values
 from hep_datasets.report.values import FeatureValues
+from hep_datasets.schema.groups import Target
 
 _SEPARATING_ACCURACY = 0.97
 _NOTICEABLE_DISTANCE = 0.03
@@ -18,6 +20,7 @@ _SQUASHED_WIDTH = {"minmax": 0.05, "standard": 1.0}
 _ENOUGH_FOR_OUTLIERS = 30
 _SAME_EXTREME = 1e-6
 _SMALLEST_SHARE = 1e-5
+_DIGITS = 6
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,9 @@ def findings(values: FeatureValues, sample: DatasetSample) -> dict[str, str]:
         texts["missing"] = f"{losses.missing:,} of {kept:,} values ({missing_share})"
     if len(values.stored):
         texts |= _on_the_distribution(values, sample)
-        texts["separation"] = _on_separation(values, sample)
+        # A target may well follow the label, and a model never gets to see it.
+        if not isinstance(values.group, Target):
+            texts["separation"] = _on_separation(values, sample)
         texts["drift"] = _on_drift(values, sample)
     return {kind: text for kind, text in texts.items() if text}
 
@@ -97,13 +102,15 @@ def _on_the_distribution(values: FeatureValues, sample: DatasetSample) -> dict[s
     """At most one finding, since each would cause the next."""
     ascending = np.sort(values.physical)
     extremes = _extremes_of_train(values, sample)
-    if ascending[0] == ascending[-1] and len(set(extremes)) < 2:
+    if values.exact.min() == values.exact.max() and len(set(extremes)) < 2:
         return {"constant": f"always {_constant_text(values)}"}
-    if values.feature.vocabulary is not None:
+    if values.feature.vocabulary is not None or values.class_names:
         return {}
     sentinels = _on_sentinels(values, ascending, extremes)
     if sentinels:
         return {"sentinel": sentinels}
+    if not values.group.is_scaled:
+        return {}
     return {"outliers": _on_outliers(values, ascending)}
 
 
@@ -115,11 +122,11 @@ def _extremes_of_train(values: FeatureValues, sample: DatasetSample) -> list[flo
 
 
 def _constant_text(values: FeatureValues) -> str:
-    words = values.feature.vocabulary
-    value = values.physical[0]
+    words = values.feature.vocabulary or values.class_names
+    value = values.exact[0]
     if words and 0 <= value < len(words):
         return words[int(value)]
-    return f"{value:.6g}"
+    return values.as_text(value, _DIGITS)
 
 
 def _on_sentinels(values: FeatureValues, ascending: Array, extremes: list[float]) -> str:
@@ -129,12 +136,13 @@ def _on_sentinels(values: FeatureValues, ascending: Array, extremes: list[float]
     if unseen and not feature.clip:
         with_extremes = np.sort(np.append(ascending, unseen))
 
-    clip_limits = [limit / feature.factor + feature.center for limit in feature.clip or ()]
+    stored_limits = np.array(feature.clip or ()).astype(values.group.dtype)
+    clip_limits = physical_values(stored_limits, feature, values.group)
     texts = []
     for sentinel in measures.sentinels(with_extremes):
         if not np.isclose(sentinel.value, clip_limits).any():
             share = share_text(sentinel.occurrences / len(ascending))
-            texts.append(f"{sentinel.value:.6g} is {share} of the values")
+            texts.append(f"{values.as_text(sentinel.value, _DIGITS)} is {share} of the values")
     return "; ".join(texts)
 
 
@@ -193,7 +201,7 @@ def _on_drift(values: FeatureValues, sample: DatasetSample) -> str:
     texts = []
     for split, part in parts.items():
         events = (values.events[train], values.events[part])
-        distance, chance = measures.disagreement(values.scaled[train], values.scaled[part], events)
+        distance, chance = measures.disagreement(values.stored[train], values.stored[part], events)
         if distance >= _NOTICEABLE_DISTANCE and chance * comparisons < _FALSE_ALARMS_PER_REPORT:
             texts.append(
                 f"{split} differs from train by a Kolmogorov-Smirnov distance of {distance:.2f}"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import hist
+import numpy as np
 import uproot
 
 from hep_datasets.basics.arrays import Array, Batch
@@ -16,7 +17,7 @@ from hep_datasets.report.sample import columns_of, first_events
 from hep_datasets.report.series import ClassSeries
 from hep_datasets.report.values import FeatureValues, features_in
 from hep_datasets.schema.example import WEIGHT
-from hep_datasets.schema.groups import Group
+from hep_datasets.schema.groups import Group, Target
 from hep_datasets.specs import Specs
 
 _LONGEST_ROOT_NAME = 200
@@ -29,15 +30,20 @@ class FeatureHistograms:
     group: Group
     name: str
     physical: Any
-    scaled: Any
+    scaled: Any | None
+    """None for a target, which is never scaled."""
+    class_names: tuple[str, ...]
+    """For a target with `classes`: what each bin stands for."""
 
     @classmethod
     def suited_to(cls, values: FeatureValues, classes: ClassSeries) -> "FeatureHistograms":
         """Still empty, with bins that suit these values."""
         name = values.feature.name
         physical = _empty_histogram(physical_binning(values), name, classes)
-        scaled = _empty_histogram(scaled_binning(values), f"{name}, scaled", classes)
-        return cls(values.group, name, physical, scaled)
+        scaled = None
+        if not isinstance(values.group, Target):
+            scaled = _empty_histogram(scaled_binning(values), f"{name}, scaled", classes)
+        return cls(values.group, name, physical, scaled, values.class_names)
 
     def fill(self, values: FeatureValues, series_of_events: Array, batch: Batch) -> None:
         series = series_of_events[values.events]
@@ -45,14 +51,26 @@ class FeatureHistograms:
         if WEIGHT in batch:
             weights = batch[WEIGHT][values.events]
         self.physical.fill(values.physical, series, weight=weights)
-        self.scaled.fill(values.scaled, series, weight=weights)
+        if self.scaled is not None:
+            self.scaled.fill(values.scaled, series, weight=weights)
 
     def has_entries(self, series: int) -> bool:
         return bool(self.physical.variances(flow=True)[:, series].any())
 
     def of_series(self, series: int) -> dict[str, Any]:
         """The histograms of one class, by the top folder that each has in the ROOT file."""
-        return {"physical": self.physical[:, series], "scaled": self.scaled[:, series]}
+        physical = self.physical[:, series]
+        if self.scaled is not None:
+            return {"physical": physical, "scaled": self.scaled[:, series]}
+        if self.class_names:
+            return {"targets": self._with_named_bins(physical)}
+        return {"targets": physical}
+
+    def _with_named_bins(self, histogram: Any) -> Any:
+        axis = hist.axis.StrCategory(self.class_names, label=self.name, overflow=False)
+        named = hist.Hist(axis, storage=hist.storage.Weight())
+        named[...] = histogram.view()
+        return named
 
 
 def series_axis(classes: ClassSeries) -> Any:
@@ -64,6 +82,7 @@ def _empty_histogram(binning: Binning, label: str, classes: ClassSeries) -> Any:
     return hist.Hist(axis, series_axis(classes), storage=hist.storage.Weight())
 
 
+@np.errstate(over="ignore", invalid="ignore")  # values may reach the end of their type
 def write_histograms(
     specs: Specs, batches: Callable[[], Iterable[Mapping[str, Any]]], path: Path
 ) -> None:
@@ -87,12 +106,15 @@ def write_histograms(
 def save_histograms(
     features: Sequence[FeatureHistograms], classes: ClassSeries, path: Path
 ) -> None:
-    """A TH1D at `physical/GROUP/CLASS/FEATURE` and at `scaled/GROUP/CLASS/FEATURE`."""
+    """A TH1D at `physical/GROUP/CLASS/FEATURE` and at `scaled/GROUP/CLASS/FEATURE`.
+
+    A target has one, at `targets/TARGET/CLASS/FEATURE`.
+    """
     class_folders = _class_folders(features, classes)
     by_group: dict[str, list[FeatureHistograms]] = {}
     for histograms in features:
         by_group.setdefault(histograms.group.path, []).append(histograms)
-    contents = {}
+    contents: dict[str, Any] = {}
     for members in by_group.values():
         contents |= _contents_for_group(members, class_folders)
     # Opened here because uproot would read "::" or "://" in a path as a URL.

@@ -11,7 +11,7 @@ from hep_datasets.basics.arrays import Array
 from hep_datasets.report.binning import BINS
 from hep_datasets.report.dataset import DatasetSample
 from hep_datasets.report.histograms import series_axis
-from hep_datasets.report.values import places_by_feature
+from hep_datasets.report.values import as_rows, places_by_feature
 from hep_datasets.schema.collections import by_collection
 from hep_datasets.schema.groups import Feature, Group
 
@@ -47,9 +47,11 @@ def list_lengths(sample: DatasetSample) -> list[ListLengths]:
 
 
 def _lists_in(group: Group, mask: Array) -> list[_MaskedList]:
-    if group.kind == "objects":
-        return [_MaskedList(group.name, group.features[0], mask)]
-    return _lists_in_vector(group, mask)
+    if group.kind == "vector":
+        return _lists_in_vector(group, as_rows(mask, group))
+    if group.masks_values:
+        mask = np.asarray(mask.any(axis=2))
+    return [_MaskedList(group.name, group.features[0], mask)]
 
 
 def _lists_in_vector(group: Group, mask: Array) -> list[_MaskedList]:

@@ -150,7 +150,8 @@ class _BinnedClassifier:
 
 def _quantiles(values: Array) -> Array:
     positions = np.linspace(0, len(values) - 1, _QUANTILES_TO_SEPARATE).astype(int)
-    return np.sort(values)[positions]
+    quantiles: Array = np.sort(values)[positions]
+    return quantiles
 
 
 def disagreement(first: Array, second: Array, events: tuple[Array, Array]) -> Disagreement:

@@ -3,7 +3,11 @@
 const byId = (id) => document.getElementById(id);
 const plots = JSON.parse(byId("plots").textContent);
 const WIDTH = 300, HEIGHT = 150, LEFT = 40, RIGHT = 290, TOP = 14, BOTTOM = 132;
+const LETTERS_ON_AN_AXIS = 40, LONGEST_CLASS_NAME = 9;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
+// Math.min(...numbers) fails for the bins of a target with very many classes.
+const smallestOf = (numbers) => numbers.reduce((least, number) => Math.min(least, number));
+const largestOf = (numbers) => numbers.reduce((most, number) => Math.max(most, number));
 
 function add(parent, tag, attributes, text = "") {
   const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -30,21 +34,33 @@ function heights(values, log) {
   const place = (fraction) => BOTTOM - Math.max(0, fraction) * (BOTTOM - TOP);
   const positive = values.filter((value) => value > 0);
   if (log && positive.length) {
-    const low = Math.floor(Math.log10(Math.min(...positive)) - 0.1);
-    const high = Math.max(low + 1, Math.log10(Math.max(...positive)) + 0.1);
+    const low = Math.floor(Math.log10(smallestOf(positive)) - 0.1);
+    const high = Math.max(low + 1, Math.log10(largestOf(positive)) + 0.1);
     const y = (value) => place(value > 0 ? (Math.log10(value) - low) / (high - low) : 0);
     return { y, marks: ticks(low, high, 4, 1).map((power) => 10 ** power) };
   }
-  const low = Math.min(0, ...values) * 1.05, high = Math.max(0, ...values) * 1.05;
+  const low = Math.min(0, smallestOf(values)) * 1.05, high = Math.max(0, largestOf(values)) * 1.05;
   return { y: (value) => place((value - low) / (high - low)), marks: ticks(low, high, 4) };
 }
 
-function horizontalTicks({ low, high, words = [] }, bins) {
-  const whole = Math.abs(high - low - bins) < 1e-9;
-  const marks = ticks(low, high, Math.max(Math.abs(low), Math.abs(high)) >= 1e4 ? 4 : 7, whole ? 1 : 0);
-  const room = Math.floor(40 / marks.length);
-  const shortened = (word) => (word.length > room ? word.slice(0, room - 1) + "…" : word);
-  return marks.map((mark) => [mark, mark in words ? shortened(words[mark]) : label(mark)]);
+const shortened = (word, room) => (word.length > room ? word.slice(0, room - 1) + "…" : word);
+
+// Every class is named, or every second or third one if the names would overlap.
+function classTicks(words) {
+  const names = words.map((word) => shortened(word, LONGEST_CLASS_NAME));
+  const longest = largestOf(names.map((name) => name.length));
+  const step = Math.ceil(((longest + 1) * names.length) / LETTERS_ON_AN_AXIS);
+  return [...names.entries()].filter(([position]) => position % step === 0);
+}
+
+function horizontalTicks({ low, high, words = [], classes = false }, bins) {
+  if (classes) return classTicks(words);
+  const whole = Math.abs(high - low - bins) < 1e-9, size = Math.max(Math.abs(low), Math.abs(high));
+  // Large integers differ only in their last digits, so the two ends are written in full.
+  if (whole && size >= 1e8) return [low + 0.5, high - 0.5].map((mark) => [mark, String(mark).replace("-", "−")]);
+  const marks = ticks(low, high, size >= 1e4 ? 4 : 7, whole ? 1 : 0);
+  const room = Math.floor(LETTERS_ON_AN_AXIS / marks.length);
+  return marks.map((mark) => [mark, mark in words ? shortened(words[mark], room) : label(mark)]);
 }
 
 function draw(holder) {
@@ -70,7 +86,8 @@ function draw(holder) {
   add(svg, "line", { class: "axis", x1: LEFT, x2: RIGHT, y1: BOTTOM, y2: BOTTOM });
   for (const [mark, text] of horizontalTicks(plot, bins)) {
     add(svg, "line", { class: "axis", x1: x(mark), x2: x(mark), y1: BOTTOM, y2: BOTTOM + 3 });
-    write(Math.min(x(mark), WIDTH - 3.2 * text.length), BOTTOM + 14, "middle", text);
+    const halfWidth = 3.2 * text.length;
+    write(Math.max(halfWidth, Math.min(x(mark), WIDTH - halfWidth)), BOTTOM + 14, "middle", text);
   }
   const outside = (end) => Number(((100 * sum(plot.series.map((row) => Math.abs(row.at(end))))) / sum(areas)).toPrecision(2));
   if (outside(0)) write(LEFT, TOP - 4, "start", `← ${outside(0)}% below`);
@@ -100,7 +117,9 @@ function search() {
   for (const card of document.querySelectorAll("[data-search]")) {
     card.hidden = !words.every((word) => has(card.dataset.search.toLowerCase(), word));
   }
-  if (byId("lengths")) byId("lengths").hidden = !document.querySelector("#lengths article:not([hidden])");
+  for (const section of document.querySelectorAll("#lengths, #targets")) {
+    section.hidden = !section.querySelector("article:not([hidden])");
+  }
   const count = (selector) => document.querySelectorAll(`#features ${selector}`).length;
   byId("matches").value = `${count("article:not([hidden])")} of ${count("article")}`;
 }

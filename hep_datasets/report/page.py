@@ -91,7 +91,10 @@ def _plots(
     for index, card in enumerate(cards):
         words = [printable(word) for word in card.words]
         plots[f"p{index}"] = _plot(card.histograms.physical, shown_series) | {"words": words}
-        plots[f"s{index}"] = _plot(card.histograms.scaled, shown_series)
+        if card.histograms.class_names:
+            plots[f"p{index}"]["classes"] = True
+        if not card.is_target:
+            plots[f"s{index}"] = _plot(card.histograms.scaled, shown_series)
     return plots
 
 

@@ -16,15 +16,16 @@ _MOST_EVENTS = 500_000
 
 def most_events(specs: Specs) -> int:
     """The size of a sample that fits in memory."""
-    values_per_event = sum(math.prod(group.shape) for group in specs.groups)
+    values_per_event = sum(math.prod(group.shape) for group in specs.groups_and_targets)
     return max(1, min(_MOST_EVENTS, _MOST_VALUES // values_per_event))
 
 
 def columns_of(examples: Mapping[str, Any]) -> Batch:
     """What the histograms need of a nested batch."""
     columns = {}
-    for name, values in examples["inputs"].items():
-        columns[f"inputs/{name}"] = np.asarray(values)
+    for folder in ("inputs", "targets"):
+        for name, values in examples.get(folder, {}).items():
+            columns[f"{folder}/{name}"] = np.asarray(values)
     for name in (LABEL, WEIGHT):
         if name in examples:
             columns[name] = np.asarray(examples[name])
@@ -48,7 +49,7 @@ def first_events(specs: Specs, batches: Iterable[Mapping[str, Any]]) -> Batch:
 
 def _no_events(specs: Specs) -> Batch:
     batch = {}
-    for group in specs.groups:
+    for group in specs.groups_and_targets:
         for column in group.stored():
             batch[column.name] = column.empty(0)
     return batch

@@ -8,10 +8,13 @@ from functools import cached_property
 import numpy as np
 
 from hep_datasets.basics.arrays import Array, Batch
-from hep_datasets.schema.groups import Feature, Group
+from hep_datasets.report.unscaling import physical_values
+from hep_datasets.schema.example import Number
+from hep_datasets.schema.groups import Feature, Group, Target
 from hep_datasets.specs import Specs
+from hep_datasets.transform.inverse import fill_is_a_measurement_too
 
-_FLOAT32_STEP = 2.0**-22
+_EXACT_IN_FLOAT64 = 2**53
 # A sample may hold this many more fills than the whole dataset's share of gaps predicts.
 _EXCESS_OF_FILLS = 1.1
 _STANDARD_DEVIATIONS = 4
@@ -34,19 +37,43 @@ class FeatureValues:
 
     @cached_property
     def physical(self) -> Array:
-        """Numbers that were whole before their trip through float32 are whole again."""
-        shifted = self.scaled / self.feature.factor
-        values = shifted + self.feature.center
-        nearest = np.rint(values)
-        slack = (np.abs(shifted) + abs(self.feature.center) * _FLOAT32_STEP) * _FLOAT32_STEP
-        # Adding zero turns -0.0 into 0.0.
-        return np.where(np.abs(values - nearest) <= slack, nearest + 0.0, values)
+        """The unscaled values as float64."""
+        return physical_values(self.stored, self.feature, self.group)
+
+    @cached_property
+    def exact(self) -> Array:
+        """Like `physical`, but integers stay integers, since a float64 rounds the largest."""
+        if self.group.is_float:
+            return self.physical
+        if self.stored.dtype == bool:
+            return self.stored.view(np.uint8)
+        return self.stored
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        """For a target with `classes`, what each stored position stands for."""
+        if not isinstance(self.group, Target) or not self.group.classes:
+            return ()
+        return tuple(_class_name(value) for value in self.group.classes)
+
+    def as_text(self, value: float, digits: int) -> str:
+        """An integer feature's value in full, and any other to that many digits."""
+        is_exact = isinstance(value, np.integer) or abs(value) < _EXACT_IN_FLOAT64
+        if is_exact and not self.group.is_float:
+            return str(int(value))
+        return f"{value:.{digits}g}"
+
+
+def _class_name(value: Number | str) -> str:
+    if isinstance(value, str):
+        return value
+    return str(value).removesuffix(".0")
 
 
 def features_in(
     specs: Specs, batch: Batch, missing_shares: dict[str, Sequence[float]] | None = None
 ) -> Iterator[FeatureValues]:
-    """Every feature of the specs, in their order.
+    """Every feature of the inputs and then of the targets, in their order.
 
     Args:
         specs: Those of the batch.
@@ -54,15 +81,22 @@ def features_in(
         missing_shares: Where it is known, the share of each feature's values that is missing, by
             the path of its group.
     """
-    for group in specs.groups:
+    for group in specs.groups_and_targets:
         stored, mask = (batch[column.name] for column in group.stored())
         if group.kind == "vector":
             yield from _features_of_vector(group, stored, mask)
-            continue
-        shares: Sequence[float] = [0.0] * len(group.features)
-        if missing_shares:
-            shares = missing_shares[group.path]
-        yield from _features_with_fills(group, stored, mask, shares)
+        elif group.has_unmasked_fills:
+            shares: Sequence[float] = [0.0] * len(group.features)
+            if missing_shares:
+                shares = missing_shares[group.path]
+            yield from _features_with_fills(group, stored, mask, shares)
+        else:
+            yield from _features_with_masked_gaps(group, stored, mask)
+
+
+def as_rows(tensors: Array, vector: Group) -> Array:
+    """A vector's values or mask with one flat row per event, whatever its shape."""
+    return tensors.reshape(len(tensors), vector.width)
 
 
 def places_by_feature(vector: Group) -> list[slice]:
@@ -76,9 +110,25 @@ def places_by_feature(vector: Group) -> list[slice]:
 
 
 def _features_of_vector(group: Group, stored: Array, mask: Array) -> Iterator[FeatureValues]:
+    stored = as_rows(stored, group)
+    mask = as_rows(mask, group)
     for feature, places in zip(group.features, places_by_feature(group), strict=True):
-        is_real = mask[:, places]
-        yield FeatureValues(group, feature, stored[:, places][is_real], np.nonzero(is_real)[0])
+        yield _marked_values(group, feature, stored[:, places], mask[:, places])
+
+
+def _features_with_masked_gaps(group: Group, stored: Array, mask: Array) -> Iterator[FeatureValues]:
+    """For objects whose mask marks each value."""
+    # A target of one expression is stored without the axis of features.
+    shape = (len(stored), group.shape[0], len(group.features))
+    stored = stored.reshape(shape)
+    mask = mask.reshape(shape)
+    for index, feature in enumerate(group.features):
+        yield _marked_values(group, feature, stored[:, :, index], mask[:, :, index])
+
+
+def _marked_values(group: Group, feature: Feature, stored: Array, mask: Array) -> FeatureValues:
+    """Both arrays are `[events, places]`."""
+    return FeatureValues(group, feature, stored[mask], np.nonzero(mask)[0])
 
 
 def _features_with_fills(
@@ -88,18 +138,19 @@ def _features_with_fills(
     objects = stored[mask]
     events = np.nonzero(mask)[0]
     for index, feature in enumerate(group.features):
-        is_real = ~_is_fill(feature, objects[:, index], missing_shares[index])
+        is_real = ~_is_fill(feature, group, objects[:, index], missing_shares[index])
         yield FeatureValues(group, feature, objects[is_real, index], events[is_real])
 
 
-def _is_fill(feature: Feature, stored: Array, missing_share: float) -> Array:
+def _is_fill(feature: Feature, group: Group, stored: Array, missing_share: float) -> Array:
     """An object's missing value is stored as `fill`, with no mask.
 
     It can be recognised only if real values are not `fill` too.
     """
     is_not_finite: Array = ~np.isfinite(stored)
-    equals_fill: Array = is_not_finite | (stored == np.float32(feature.fill_or_pad))
-    if _only_a_gap_gives_the_fill(feature, missing_share):
+    stored_fill = np.array(feature.fill_or_pad).astype(group.dtype)
+    equals_fill: Array = is_not_finite | (stored == stored_fill)
+    if _only_a_gap_gives_the_fill(feature, group, missing_share):
         return equals_fill
     expected = missing_share * len(stored)
     most_gaps = _EXCESS_OF_FILLS * expected + _STANDARD_DEVIATIONS * math.sqrt(expected) + 1
@@ -108,12 +159,11 @@ def _is_fill(feature: Feature, stored: Array, missing_share: float) -> Array:
     return is_not_finite
 
 
-def _only_a_gap_gives_the_fill(feature: Feature, missing_share: float) -> bool:
-    fill = feature.fill_or_pad
-    if feature.min is None or feature.max is None:
-        return not feature.count or not 0 <= fill < len(feature.vocabulary or ())
-    ends = (np.array([feature.min, feature.max]) - feature.center) * feature.factor
-    if feature.clip:
-        ends = ends.clip(*feature.clip)
-    expects_gaps = bool(missing_share or feature.missing or feature.fill is not None)
-    return expects_gaps and not ends.min() <= fill <= ends.max()
+def _only_a_gap_gives_the_fill(feature: Feature, group: Group, missing_share: float) -> bool:
+    if not feature.count and feature.min is None:
+        return True
+    if fill_is_a_measurement_too(feature, group):
+        return False
+    if feature.vocabulary is not None:
+        return True
+    return bool(missing_share or feature.missing or feature.fill is not None)

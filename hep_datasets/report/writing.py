@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from hep_datasets.basics.errors import Error
 from hep_datasets.report.cards import Card
 from hep_datasets.report.dataset import DatasetSample
@@ -12,6 +14,7 @@ from hep_datasets.report.page import page
 from hep_datasets.report.replacing import replacing
 
 
+@np.errstate(over="ignore", invalid="ignore")  # values may reach the end of their type
 def write_report(directory: Path, out: Path) -> tuple[str, list[Path]]:
     """Returns a line on the findings, and the files written. The page is the last."""
     if out.suffix.lower() not in (".html", ".htm"):

@@ -34,7 +34,7 @@ def browser():
 
 @pytest.fixture
 def open_report(browser):
-    """Afterwards, checks that the page raised no error, opened no dialog and asked for nothing but itself."""
+    """The page must raise no error, open no dialog and ask for nothing but itself."""
     page, trouble, address = (
         browser.new_page(offline=True),
         [],
@@ -112,3 +112,29 @@ def test_markup_in_names_stays_text(open_report):
     assert word in page.locator("#f1 svg").first.text_content()
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 2)
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_targets_have_one_plot_with_their_classes_named(open_report, width):
+    classes = ["<img>", "b", "c", "d", "e", "f"]
+    columns = {"stamp": 2**45 + np.arange(60) % 3, "word": classes * 10, "x": np.arange(60.0)}
+    pq.write_table(pa.table(columns), "t.parquet")
+    recipe = {
+        "files": "t.parquet",
+        "inputs": {"g": {"vector": ["stamp"], "dtype": "int64"}},
+        "targets": {"kind": {"value": "word", "classes": classes}, "size": "x"},
+    }
+    page = open_report(build(recipe), width)
+    cards = page.locator("#targets article")
+    assert cards.locator(".badge.target").all_inner_texts() == ["target", "target"]
+    assert [drawn(card).count() for card in cards.all()] == [1, 1]
+    assert cards.first.locator("svg text").all_text_contents()[-6:] == classes
+    drawn(page.locator("#f0"))
+    assert str(2**45 + 2) in page.locator("#f0 svg").first.text_content()
+    assert page.locator("img").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+    page.fill("#search", "target kind")
+    assert page.locator("article:visible").count() == 1
+    page.fill("#search", "stamp")
+    assert page.locator("#targets").is_hidden()
