@@ -2,22 +2,6 @@
 
 from tfds_adapters.native.compiling import kernel
 from tfds_adapters.native.crc32c import crc32c_of_each
-from tfds_adapters.native.memory import (
-    copy,
-    load32,
-    load_double,
-    load_float,
-    store32,
-    store64,
-)
+from tfds_adapters.native.memory import copy, store64
 
-__all__ = [
-    "copy",
-    "crc32c_of_each",
-    "kernel",
-    "load32",
-    "load_double",
-    "load_float",
-    "store32",
-    "store64",
-]
+__all__ = ["copy", "crc32c_of_each", "kernel", "store64"]

@@ -47,8 +47,10 @@ def _require_list(operand: Jagged) -> None:
 def _slice_bound(position: int, counts: Array) -> Array:
     """Where one end of a slice falls in each list. A negative one counts from the end."""
     if position < 0:
-        return np.clip(counts + position, 0, counts)
-    return np.clip(position, 0, counts)
+        bound: Array = np.clip(counts + position, 0, counts)
+    else:
+        bound = np.clip(position, 0, counts)
+    return bound
 
 
 def _by_mask(operand: Jagged, mask: Jagged) -> Jagged:

@@ -102,7 +102,7 @@ class Adapter(FileAdapter):  # type: ignore[misc]
         """
         with reading(filename):
             shard = shard_class(cls.FILE_SUFFIX)(os.fspath(filename))
-            return shard.length
+            return int(shard.length)
 
 
 @contextlib.contextmanager

@@ -104,7 +104,5 @@ def _number_address(
 
 load32 = _loader(types.uint32)
 load64 = _loader(types.int64)
-load_float = _loader(types.float32)
-load_double = _loader(types.float64)
 store32 = _storer(types.uint32)
 store64 = _storer(types.int64)

@@ -38,6 +38,7 @@ class Gather:
             if isinstance(shard.frames, np.ndarray):
                 indexes.append(shard.frames)
             else:
+                assert shard.frames is not None
                 indexes.append(np.empty(0, np.int64))
                 self._frame_sizes[number] = shard.frames
         self._indexes = BufferTable.of(indexes)

@@ -153,7 +153,7 @@ class DataSource(Sequence[Any]):
             raise IndexError(f"index {lowest} is out of range for {length} examples")
         rows = rows.astype(np.int64, copy=False)
         if lowest < 0:
-            return rows % length
+            rows = rows % length
         return rows
 
 

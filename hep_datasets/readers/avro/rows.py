@@ -135,7 +135,7 @@ def walk(
 
     def read_bytes(node: np.uint64, position: int) -> int:
         """Reads a `NUMBER`, a `FIXED` or a `BYTES`."""
-        size = program[node, _SIZE]
+        size: int = program[node, _SIZE]
         if program[node, _KIND] == BYTES:
             size, position = _read_long(data, position)
         if not 0 <= size <= end - position:
