@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 PYTEST := $(BIN)/python -m pytest
 export HEP_DATASETS_TOOLS := $(abspath $(TOOLS))
 
-.PHONY: demo test lint test-stress test-installed test-root test-examples test-servers test-browser benchmark
+.PHONY: demo test lint test-bounds test-stress test-installed test-root test-examples test-servers test-browser benchmark
 
 demo: $(VENV)/.demo
 	$(BIN)/python examples/demo.py
@@ -18,6 +18,9 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+test-bounds: $(VENV)/.test
+	NUMBA_BOUNDSCHECK=1 $(PYTEST) -n auto --maxprocesses 4 --dist loadfile
 
 test-stress: $(VENV)/.test
 	$(PYTEST) -m stress -n auto --maxprocesses 4 --dist loadfile
