@@ -1,4 +1,4 @@
-"""The input and the recipe of the golden dataset. Plain arithmetic makes them, so they never change."""
+"""The golden dataset's input and recipe. Plain arithmetic makes them, so they never change."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""A plain, event-by-event version of scaling, padding and masking, which shares no code with the package."""
+"""Scaling, padding and masking, event by event, with no code shared with the package."""
 
 import math
 import statistics
@@ -27,7 +27,7 @@ def scaler(values, kind, clip=None):
 
 
 def vector(events, train, scales, pad=0.0, length=None):
-    """`events` has, for each event, a value or a list for each feature. `scales` has a (kind, clip) for each."""
+    """For each feature, an event has a value or a list, and `scales` has a (kind, clip)."""
     rows, masks = [[] for _ in events], [[] for _ in events]
     for index, scaling in enumerate(scales):
         jagged = any(isinstance(event[index], list) for event in events)

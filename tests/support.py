@@ -42,7 +42,7 @@ def write_root(path, columns, tree="Events", cluster=None, runs=None, **options)
 
 
 def toy_events(events, seed=0, first=0):
-    """Columns in the manner of NanoAOD. Jet and Muon are written as `Jet_pt` and so on, with `nJet` and `nMuon`."""
+    """Columns in the manner of NanoAOD. Jet is written as `nJet`, `Jet_pt` and so on."""
     rng = np.random.default_rng(seed)
 
     def collection(mean):

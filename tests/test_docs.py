@@ -27,7 +27,7 @@ def snippets(page):
     "page", [page for page in PAGES if snippets(page)], ids=lambda page: page.name
 )
 def test_snippets_run(page):
-    """A YAML snippet that starts with its name is saved. The Python ones are one program, run after the commands."""
+    """YAML that starts with its name is saved. The commands run, and then all Python as one."""
     write_root("events.root", toy_events(50))
     shell = python = ""
     for language, text in snippets(page):

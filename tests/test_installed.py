@@ -1,4 +1,4 @@
-"""The package as users get it: installed outside the checkout, with no import of ours in their programs."""
+"""The package as users get it: outside the checkout, and not imported by their programs."""
 
 import json
 import os
@@ -19,8 +19,17 @@ if __name__ == "__main__":
     source = tfds.data_source("hep_events", split="test")
     pipeline = grain.MapDataset.source(source).shuffle(seed=0).batch(100).to_iter_dataset()
     batches = list(pipeline.mp_prefetch(grain.MultiprocessingOptions(num_workers=2)))
-    seen = {pair for batch in batches for pair in zip(batch["origin"]["file"], batch["origin"]["entry"])}
+    seen = set()
+    for batch in batches:
+        seen.update(zip(batch["origin"]["file"], batch["origin"]["entry"]))
     print(len(seen) == len(source), batches[0]["inputs"]["jets"].shape)
+"""
+
+COUNT_EVENTS = """
+import sys, hep_datasets, tensorflow_datasets as tfds
+
+source = tfds.builder_from_directory(sys.argv[1]).as_data_source("train")
+print(sum(len(batch["ids"]["event"]) for batch in hep_datasets.batches(source, 16)))
 """
 
 
@@ -46,14 +55,11 @@ def test_without_tensorflow(environment):
     write_root("a.root", toy_events(50))
     for name in FORMATS:
         folder = run(environment / "hep-datasets", "build", "a.root", "--format", name).strip()
-        code = "import hep_datasets, sys, tensorflow_datasets as t; b = t.builder_from_directory(sys.argv[1]); "
-        code += "print(sum(len(x['ids']['event']) for x in hep_datasets.batches(b.as_data_source('train'), 16)))"
-        assert run(environment / "python", "-c", code, folder) == "50\n"
+        assert run(environment / "python", "-c", COUNT_EVENTS, folder) == "50\n"
     Path("pipeline.py").write_text(GRAIN)
     assert run(environment / "python", "pipeline.py").endswith("True (100, 8, 5)\n")
-    run(
-        environment / "python", "-m", "hep_datasets", "build", cwd="clone"
-    )  # the clone hides the installed package
+    # The clone hides the installed package.
+    run(environment / "python", "-m", "hep_datasets", "build", cwd="clone")
     run(environment / "hep-datasets", "report", "demo")
     assert Path("report.html").stat().st_size > 10_000
 
@@ -73,7 +79,8 @@ def test_with_tensorflow(environment, origin):
     )
     run(environment / "pip", "install", source)
 
-    code = "import tensorflow_datasets as tfds; print(sum(1 for _ in tfds.load('hep_events', split='train')))"
+    code = "import tensorflow_datasets as tfds; "
+    code += "print(sum(1 for _ in tfds.load('hep_events', split='train')))"
     assert 15_500 < int(run(environment / "python", "-c", code)) < 16_500
     run(environment / "tfds", "build", "hep_events", "--data_dir", "built")
     assert list(

@@ -35,13 +35,16 @@ def in_root(code, *arguments):
 READ = """
 frame = ROOT.RDataFrame("examples", sys.argv[1])
 def plain(value):
-    return [plain(item) for item in value] if hasattr(value, "__len__") and not isinstance(value, str) else value
+    if hasattr(value, "__len__") and not isinstance(value, str):
+        return [plain(item) for item in value]
+    return value
 found = {}
 for name in sys.argv[2:]:
     depth = frame.GetColumnType(name).count("<")
     kind = "unsigned long long" if name.startswith("ids") else "double"
     loops = "".join(f"for (auto x{i + 1} : x{i}) " for i in range(depth))
-    code = f"std::vector<{kind}> all; auto x0 = {name}; {loops} all.push_back(x{depth}); return all;"
+    code = f"std::vector<{kind}> all; auto x0 = {name}; "
+    code += f"{loops} all.push_back(x{depth}); return all;"
     found[name] = plain(frame.Define("all_", code).Take[f"std::vector<{kind}>"]("all_").GetValue())
 print(json.dumps(found))
 """
@@ -92,7 +95,8 @@ def test_a_plain_tree_that_root_wrote(offset_map, monkeypatch):
         tree.Branch("n", &n, "n/i", 900); tree.Branch("pt", pt, "pt[n]/F", 1500);
         tree.Branch("id", id, "id[n]/O", 700); tree.Branch("event", &event, "event/l");
         for (event = 0; event < 3000; ++event) {{
-            n = event % 4; for (unsigned i = 0; i < n; ++i) {{ pt[i] = event + 0.25 * i; id[i] = i == 1; }}
+            n = event % 4;
+            for (unsigned i = 0; i < n; ++i) {{ pt[i] = event + 0.25 * i; id[i] = i == 1; }}
             tree.Fill();
         }}
         tree.Write(); }}'''.replace("\\n", " "))""")

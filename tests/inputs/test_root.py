@@ -137,7 +137,7 @@ def test_vectors_equal_those_of_mlaas4hep(shared, specs):
     "compression", [None, uproot.ZLIB(1), uproot.LZMA(1), uproot.LZ4(1), uproot.ZSTD(1)], ids=str
 )
 def test_the_short_cut_for_plain_trees_agrees_with_uproot(compression, monkeypatch):
-    """A fixed-size array makes a tree not plain, so the second file goes through uproot's own objects."""
+    """A fixed-size array makes a tree not plain, so uproot itself reads the second file."""
     monkeypatch.setattr("hep_datasets.building.survey.CHUNK_BYTES", 9000)
     monkeypatch.setattr("hep_datasets.building.survey._LARGEST_READ", 9000)
     rng = np.random.default_rng(0)

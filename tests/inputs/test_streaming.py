@@ -68,7 +68,8 @@ def test_files_mix_in_proportion_and_specs_spare_the_first_pass(recipe, monkeypa
 
 def test_a_preprocessing_function_is_part_of_the_fingerprint():
     write_root("a.root", {"event": np.array([2**64 - 1, 2], "u8"), "pt": [[1.0, 2.0], []]})
-    code = 'def preprocessing(record):\n    return {{"event": record["event"], "n": len(record["pt"]) * {}}}\n'
+    code = "def preprocessing(record):\n"
+    code += '    return {{"event": record["event"], "n": len(record["pt"]) * {}}}\n'
     folders = []
     for factor in (1, 10):
         Path("pre.py").write_text(code.format(factor))

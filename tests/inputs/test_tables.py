@@ -269,7 +269,7 @@ def test_avro_codecs_and_types(codec, caplog):
 
 
 def test_avro_lists_of_any_length_and_in_several_blocks():
-    """fastavro writes a list as one block, so the rows are put together here, and fastavro only reads them."""
+    """fastavro writes a list as one block, so it only reads these rows, which are made here."""
     rng, kinds = np.random.default_rng(0), {"float": "<f4", "double": "<f8", "boolean": "?"}
 
     def long(value):

@@ -123,7 +123,8 @@ def test_a_dash_is_a_word_among_words():
 @pytest.mark.parametrize("block", [5, 4_000_000])
 def test_json_lists_that_start_with_null(block, monkeypatch):
     monkeypatch.setattr("hep_datasets.readers.text.table.BLOCK_CHARACTERS", block)
-    data = '{"a": [null, 1.5], "b": [null, null], "c": [null, null]}\n{"a": [2.5], "b": [null], "c": [true]}\n'
+    data = '{"a": [null, 1.5], "b": [null, null], "c": [null, null]}\n'
+    data += '{"a": [2.5], "b": [null], "c": [true]}\n'
     found = read("a.jsonl", data, inputs={"j": {"objects": ["a", "b", "c"], "fill": -1, "pad": 0}})
     assert found["inputs/j"].tolist() == [[[-1, -1, -1], [1.5, -1, -1]], [[2.5, -1, 1], [0, 0, 0]]]
 

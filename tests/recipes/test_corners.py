@@ -1,4 +1,4 @@
-"""Where two features meet: files of differing types, absent lists, nulls, limits and large integers."""
+"""Where two features meet: differing types, absent lists, nulls, limits and large integers."""
 
 import math
 

@@ -20,9 +20,15 @@ NESTED = ", ".join(
 )
 WRONG = {
     "slect: x": "unknown key 'slect'. Did you mean 'select'?",
-    "inputs: {jets: {objects: [Jet_pt, Jet_etta]}}": "inputs.jets.objects[1]: no branch 'Jet_etta' in",
-    "inputs: {jets: {objects: [{value: Jet_pt, scal: none}]}}": "inputs.jets.objects[0]: unknown key 'scal'",
-    "inputs: {jets: {objects: [Jet_pt], length: 0}}": "inputs.jets.length: expected a number of places",
+    "inputs: {jets: {objects: [Jet_pt, Jet_etta]}}": (
+        "inputs.jets.objects[1]: no branch 'Jet_etta' in"
+    ),
+    "inputs: {jets: {objects: [{value: Jet_pt, scal: none}]}}": (
+        "inputs.jets.objects[0]: unknown key 'scal'"
+    ),
+    "inputs: {jets: {objects: [Jet_pt], length: 0}}": (
+        "inputs.jets.length: expected a number of places"
+    ),
     "inputs: {jets_mask: {objects: [Jet_pt]}}": "inputs: 'jets_mask' cannot name a group",
     "inputs: {a: {vector: [hypot(MET_pt, 1)]}}": "inputs.a.vector: YAML has split the expression",
     "define: {a: hypot(MET_pt, 1)}": "define: YAML has split the expression",
@@ -33,7 +39,9 @@ WRONG = {
     "identifiers: [evnt]": "identifiers[0]: no branch 'evnt'",
     "observers: [Jet_pt]": "observers[0]: 'Jet_pt' is a list per event",
     "select: Jet_pt > 1": "select: 'Jet_pt > 1' is a list per event; reduce it with any()",
-    "scale: standrad": "scale: expected one of minmax, standard, robust, none, got 'standrad'. Did you mean",
+    "scale: standrad": (
+        "scale: expected one of minmax, standard, robust, none, got 'standrad'. Did you mean"
+    ),
     "scale: {factor: 0}": "scale: center and factor must be numbers",
     "pad: nan": "pad: expected a number or .nan, got 'nan'. Write it as .nan.",
     "clip: [2, 1]": "clip: the lower limit",

@@ -48,7 +48,8 @@ def attempt(folder, point):
         return os.waitpid(child, 0)[1]
     changes, read = [], readers.read
     def hook(event, arguments):
-        if event in ("os.rename", "os.remove", "os.rmdir") or (event == "open" and "w" in str(arguments[1])):
+        opens_to_write = event == "open" and "w" in str(arguments[1])
+        if opens_to_write or event in ("os.rename", "os.remove", "os.rmdir"):
             changes.append(event)
             if len(changes) == point:
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -145,7 +146,10 @@ import sys
 class Finaliser:
     def __del__(self):
         signal.raise_signal(signal.SIGINT)
-sys.addaudithook(lambda event, given: event == "import" and given[0] == "tensorflow_datasets" and Finaliser())
+def hook(event, given):
+    if event == "import" and given[0] == "tensorflow_datasets":
+        Finaliser()
+sys.addaudithook(hook)
 """
     running = start(recipe, before=at_a_bad_moment)
     _, errors = running.communicate(timeout=60)
@@ -153,7 +157,7 @@ sys.addaudithook(lambda event, given: event == "import" and given[0] == "tensorf
 
 
 def test_a_full_disk():
-    """A limit on file size fails writes as a full disk does. Here pass 1 fits, and the padded shard does not."""
+    """A limit on file size acts as a full disk. Pass 1 fits, and the padded shard does not."""
     write_root("a.root", toy_events(3000))
     Path("r.yaml").write_text("{files: a.root, inputs: {jets: {objects: [Jet_pt], length: 500}}}")
     expected = contents(build("r.yaml", data_dir="other").data_dir)

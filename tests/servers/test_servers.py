@@ -125,7 +125,7 @@ def test_a_few_branches_transfer_a_small_part_of_the_file(servers, local, store)
 
 
 def test_a_few_branches_transfer_a_small_part_of_the_file_by_webhdfs(servers, local, monkeypatch):
-    """Counted at the client, because the data node reads ahead from itself over the same interface."""
+    """Counted at the client, because the data node reads ahead over the same interface."""
     import requests
 
     answers, send = [], requests.adapters.HTTPAdapter.send

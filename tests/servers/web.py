@@ -24,7 +24,7 @@ class WebServer(http.server.ThreadingHTTPServer):
         self.ranges, self.lengths = True, True
         self.login, self.query = None, None
         self.fault = lambda path, start, stop: None
-        """Says what happens to a request: None, an HTTP status, "cut", "short", "shifted" or "silent"."""
+        """What happens to a request: None, a status, "cut", "short", "shifted" or "silent"."""
         self.before = lambda: None
         self.requests, self.sent = [], 0
         self.lock, self.closing = threading.Lock(), threading.Event()
