@@ -1,18 +1,15 @@
 """Getting a finished dataset onto the disk and under its name, whole or not at all."""
 
 import contextlib
-import ctypes
-import os
-import sys
 import threading
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from hep_datasets.basics.documents import flush_to_disk
+from hep_datasets.basics.documents import flush_file, flush_to_disk
 
-_SECONDS_BETWEEN_REQUESTS = 0.05
-_SYNC_FILE_RANGE_WRITE = 2
+_SECONDS_BETWEEN_FLUSHES = 0.05
 
 
 def commit(staged: Path, target: Path) -> None:
@@ -27,30 +24,20 @@ def commit(staged: Path, target: Path) -> None:
 
 
 @contextlib.contextmanager
-def written_out_meanwhile(path: Path) -> Iterator[None]:
-    """Has the disk take a file while it is being written, so that `commit` waits for less.
-
-    This only asks the system to start. An `fsync` in the background would do more, but it would
-    also be the one to learn of a failed write, and `commit` then would not.
-    """
-    if sys.platform != "linux":
-        yield
-        return
-    path.touch()
-    descriptor = os.open(path, os.O_RDONLY)
+def flushed_meanwhile(path: Path) -> Iterator[None]:
+    """Has the disk take a file while it is being written, so that `commit` waits for less."""
     is_written = threading.Event()
-    threading.Thread(target=_write_out, args=(descriptor, is_written), daemon=True).start()
-    try:
-        yield
-    finally:
-        is_written.set()
+    path.touch()
+    with ThreadPoolExecutor(1) as background:
+        flushing = background.submit(_flush_until, is_written, path)
+        try:
+            yield
+        finally:
+            is_written.set()
+        # The system tells of a failed write only once, so `commit` would not hear of it.
+        flushing.result()
 
 
-def _write_out(descriptor: int, is_written: threading.Event) -> None:
-    sync_file_range = ctypes.CDLL(None).sync_file_range
-    from_start = to_end = ctypes.c_int64(0)
-    is_last_request = False
-    while not is_last_request:
-        is_last_request = is_written.wait(_SECONDS_BETWEEN_REQUESTS)
-        sync_file_range(descriptor, from_start, to_end, _SYNC_FILE_RANGE_WRITE)
-    os.close(descriptor)
+def _flush_until(is_written: threading.Event, path: Path) -> None:
+    while not is_written.wait(_SECONDS_BETWEEN_FLUSHES):
+        flush_file(path)

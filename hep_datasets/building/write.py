@@ -9,7 +9,7 @@ from pathlib import Path
 from hep_datasets.basics.arrays import Batch, rows_in, rows_within
 from hep_datasets.basics.documents import checksum
 from hep_datasets.building import spill
-from hep_datasets.building.commit import written_out_meanwhile
+from hep_datasets.building.commit import flushed_meanwhile
 from hep_datasets.building.scratch_layout import ScratchLayout
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.building.workspace import STAGED
@@ -65,9 +65,8 @@ class WriteTask(Task[WrittenShard]):
                 batch_sizes.append(rows_in(batch))
                 yield batch
 
-        with placed(work, f"{STAGED}/{self.file}") as path:
-            with written_out_meanwhile(path):
-                self.shard_class.write_columns(str(path), self.finisher.layout, counted_batches())
+        with placed(work, f"{STAGED}/{self.file}") as path, flushed_meanwhile(path):
+            self.shard_class.write_columns(str(path), self.finisher.layout, counted_batches())
             return WrittenShard(
                 file=self.file,
                 split=self.runs[0].split,

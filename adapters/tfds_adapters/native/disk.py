@@ -18,11 +18,12 @@ def flush_to_disk(folder: Path) -> None:
         if path.is_dir():
             flush_to_disk(path)
         else:
-            _flush(path)
-    _flush(folder)
+            flush_file(path)
+    flush_file(folder)
 
 
-def _flush(path: Path) -> None:
+def flush_file(path: Path) -> None:
+    """Of a folder, this flushes only the names in it."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
