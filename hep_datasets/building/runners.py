@@ -3,6 +3,7 @@
 import abc
 import concurrent.futures
 import ctypes
+import gc
 import multiprocessing
 import os
 import platform
@@ -145,6 +146,7 @@ def _start_worker(parent: int) -> None:
         os._exit(1)
 
     _keep_freed_memory()
+    gc.freeze()  # loky collects garbage between tasks, and need not search the modules for it
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=exit_with_parent, daemon=True).start()
 

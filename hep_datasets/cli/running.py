@@ -26,6 +26,8 @@ def run() -> None:
     """The console script, which is `main` in a process of its own."""
     # Imports make a million objects and no garbage.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # No command multiplies large matrices, and idle BLAS threads spin while NumPy loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.unraisablehook = _resend_ctrl_c
     status = main()
     # Leave without taking the libraries apart, which takes longer than a small build.
