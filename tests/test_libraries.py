@@ -23,7 +23,7 @@ from llvmlite import ir
 from numba.core import caching, cgutils, serialize, sigutils
 from packaging.requirements import Requirement
 
-from support import PROJECT, build, toy_events, write_root
+from support import PROJECT, build, python, toy_events, write_root
 
 
 def parameters_of(function):
@@ -152,11 +152,23 @@ def test_numba_asks_a_cache_of_ours_and_serialises_machine_code():
     assert packer.locator.get_cache_path()
 
 
+def test_a_cached_kernel_runs_without_numba_loading_its_compiler_or_its_extensions():
+    code = """
+import sys
+import numpy as np
+from tfds_adapters.native.crc32c import crc32c_of_each
+(checksum,) = crc32c_of_each(np.frombuffer(b"123456789", np.uint8), np.array([0]), np.array([9]))
+print(hex(checksum), "numba.np.linalg" in sys.modules, "awkward" in sys.modules)
+"""
+    python(code)  # fills the cache
+    assert python(code).split() == ["0xe3069283", "False", "False"]
+
+
 def test_numba_and_llvmlite_have_what_our_intrinsics_emit_code_with():
     for name in ("alloca_once_value", "for_range", "get_or_insert_function", "raw_memcpy"):
         assert callable(getattr(cgutils, name))
     for name in ("int8_t", "int32_t", "intp_t", "voidptr_t"):
         assert isinstance(getattr(cgutils, name), ir.Type)
     context = numba.njit(add_one).targetctx
-    for name in ("call_conv", "enable_boundscheck", "make_array", "populate_array", "refresh"):
+    for name in ("call_conv", "enable_boundscheck", "make_array", "populate_array"):
         assert hasattr(context, name)

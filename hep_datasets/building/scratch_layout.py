@@ -105,7 +105,7 @@ class _Section:
         """The number of items in each column."""
         items = np.full(len(self.length_rows), self.lengths.shape[1])
         is_list = self.length_rows != _ONE_EACH
-        items[is_list] = self.lengths.sum(axis=1, dtype=np.int64)[self.length_rows[is_list]]
+        items[is_list] = _row_totals(self.lengths)[self.length_rows[is_list]]
         return items
 
     def _copy(
@@ -280,8 +280,17 @@ def _copy_item(
 
 
 @kernel
+def _row_totals(lengths: Array) -> Array:
+    """`lengths.sum(axis=1, dtype=np.int64)`, several times as fast."""
+    totals = np.empty(len(lengths), np.int64)
+    for row in range(len(lengths)):
+        totals[row] = sum(lengths[row])
+    return totals
+
+
+@kernel
 def _gathered(data: Array, starts: Array, sizes: Array) -> Array:
-    gathered = np.empty(sizes.sum(), np.uint8)
+    gathered = np.empty(sum(sizes), np.uint8)
     position = 0
     for index in range(len(starts)):
         copy(gathered, position, data, starts[index], sizes[index])

@@ -163,8 +163,9 @@ def _decode(
     arena: Array,
 ) -> bool:
     """Fills the records' rows of the arena. Says whether all the records fit the template."""
-    if (sizes != size).any():
-        return False
+    for own_size in sizes:
+        if own_size != size:
+            return False
     wrong_bits = 0
     for first in range(0, len(starts), _TILE):
         stop = min(first + _TILE, len(starts))

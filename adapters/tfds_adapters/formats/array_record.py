@@ -124,7 +124,7 @@ def _records_if_plain(chunks: RiegeliChunks) -> Records | None:
 def _plain_chunks(data: Array, starts: Array, sizes: Array) -> tuple[Array, Array]:
     """The data of a plain chunk for each record, back to back, and the size of each."""
     most_overhead = _SIZE + varint.MAX_DIGITS
-    chunks = np.empty(sizes.sum() + most_overhead * len(sizes), np.uint8)
+    chunks = np.empty(sum(sizes) + most_overhead * len(sizes), np.uint8)
     chunk_sizes = np.empty_like(sizes)
     start = 0
     for record in range(len(sizes)):

@@ -90,7 +90,7 @@ def _masked(crc: int) -> int:
 
 @kernel
 def _framed(data: Array, starts: Array, sizes: Array) -> Array:
-    frames = np.empty(sizes.sum() + _FRAME_OVERHEAD * len(sizes), np.uint8)
+    frames = np.empty(sum(sizes) + _FRAME_OVERHEAD * len(sizes), np.uint8)
     crcs = crc32c_of_each(data, starts, sizes)
     begin = 0
     for record in range(len(sizes)):

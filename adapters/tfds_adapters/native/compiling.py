@@ -14,10 +14,19 @@ Definition = tuple[Any, Callable[..., Any]]
 
 
 def kernel(function: Function) -> Function:
-    """Compiles on first use, keeps the machine code on disk, and runs without the GIL."""
+    """Compiles on first use, keeps the machine code on disk, and runs without the GIL.
+
+    Prefer a loop or Python's `sum` to NumPy's reductions. Loading a kernel that has one of those
+    imports SciPy, if it is installed, which costs every process a fifth of a second.
+    """
     dispatcher = numba.njit(nogil=True, error_model="numpy")(function)
     dispatcher._cache = KernelCache(dispatcher)
+    dispatcher._compilation_chain_init_hook = _load_no_extensions
     return cast("Function", dispatcher)
+
+
+def _load_no_extensions() -> None:
+    """Numba would import each package that extends it, such as Awkward. No kernel needs one."""
 
 
 def intrinsic(definition: Callable[..., Definition]) -> Callable[..., Any]:

@@ -19,6 +19,7 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize, sigutils
+from numba.core.runtime import rtsys
 
 from tfds_adapters.native.fingerprint import fingerprint
 
@@ -36,7 +37,6 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """The compiled variant, or None if it has to be compiled."""
-        context.refresh()
         if self._numba_cache is None:
             return None
         path = self._path(signature, context.codegen())
@@ -52,6 +52,9 @@ class KernelCache(caching.NullCache):  # type: ignore[misc]
             compiled = pickle.loads(pickled)
         except (AttributeError, ImportError):  # it refers to a class that has since moved
             return None
+        # Numba's own cache loads the whole compiler here, which takes a quarter of a second.
+        # Machine code needs only the runtime that allocates its arrays.
+        rtsys.initialize(context)
         _log(f"data loaded from {str(path)!r}")
         return self._numba_cache.rebuild(context, compiled)
 
