@@ -45,6 +45,10 @@ def scaled_binning(values: FeatureValues) -> Binning:
     low, high = _range_of(values.physical)
     unscaled = _binning(low, high, values.group, are_whole=_are_whole(values.physical))
     ends = [(end - feature.center) * feature.factor for end in (unscaled.start, unscaled.stop)]
+    if values.group.dtype == "float16" and len(values.stored):
+        # Rounding can take a stored value beyond the range that its physical one stands for.
+        lowest, highest = _range_of(values.scaled)
+        ends += [lowest, highest + _margin(lowest, highest)]
     return Binning(unscaled.bins, min(ends), max(ends))
 
 
@@ -81,8 +85,13 @@ def _binning(low: float, high: float, group: Group, *, are_whole: bool) -> Binni
         return _binning_of_whole_numbers(low, high)
     if low == high:
         return Binning(1, low - size / 2, high + size / 2)
-    margin = (high - low) * 1e-6 + size * 1e-12  # the upper edge belongs to no bin
+    margin = _margin(low, high)
     return Binning(BINS, low - margin, high + margin)
+
+
+def _margin(low: float, high: float) -> float:
+    """An axis needs one, because its upper edge belongs to no bin."""
+    return (high - low) * 1e-6 + max(abs(low), abs(high)) * 1e-12
 
 
 def _binning_of_whole_numbers(low: float, high: float) -> Binning:

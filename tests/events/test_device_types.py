@@ -57,19 +57,16 @@ def typed_events():
 @pytest.fixture(scope="module", params=["padded", "ragged"])
 def source(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("typed")
-    inputs = dict(INPUTS)
-    if request.param == "ragged":
-        del inputs["filled"]  # ragged storage keeps no masked value
     recipe = {
         "files": write_root(folder / "a.root", typed_events()),
-        "inputs": inputs,
+        "inputs": INPUTS,
         "targets": TARGETS,
         "storage": request.param,
     }
     return build(recipe, data_dir=folder, workers=1).as_data_source("train")
 
 
-@pytest.mark.parametrize("max_bytes", [None, 150_000])
+@pytest.mark.parametrize("max_bytes", [None, 50_000])
 def test_the_batches_are_those_of_the_host(source, max_bytes):
     on_device = hep_datasets.device_batches(source, 50, seed=3, max_bytes=max_bytes)
     assert on_device.resident == (max_bytes is None)
@@ -80,8 +77,7 @@ def test_the_batches_are_those_of_the_host(source, max_bytes):
 
     assert expected["targets/hashes"].max() == 2**64 - 1
     assert expected["targets/far_pad"].min() == -(2**40)
-    if "inputs/filled" in expected:
-        assert -7 in expected["inputs/filled"][~expected["inputs/filled_mask"]]
+    assert -7 in expected["inputs/filled"][~expected["inputs/filled_mask"]]
 
 
 def test_only_64_bit_values_stay_on_the_host(source):
