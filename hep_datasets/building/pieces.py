@@ -15,6 +15,8 @@ from hep_datasets.readers.table import Options
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.branches import Branch
 
+_CollectionId = tuple[int, ...]
+
 _DERIVED_VALUE_BYTES = 8
 _LEAST_VALUE_BYTES = 4
 """Even a boolean takes this much while it is worked on."""
@@ -32,6 +34,8 @@ class StoredBranch:
 
 @dataclass(frozen=True)
 class Piece:
+    """A range of one file's entries, and the branches to read of them."""
+
     file: InputFile
     options: Options
     branches: dict[str, StoredBranch]
@@ -53,7 +57,7 @@ class Piece:
     def chunks(self, footprint: Footprint) -> Iterator[tuple[Chunk, Array]]:
         """Columns under the recipe's names, with their entry numbers.
 
-        With all that the recipe derives from it, each takes about `chunk_bytes` or is one event.
+        A chunk and the columns derived from it take about `chunk_bytes`, unless one event is more.
         """
         first_entry = self.boundaries[0]
         for chunk in self._as_read():
@@ -76,32 +80,43 @@ class Piece:
 
 def _bytes_of_each_event(chunk: Chunk, footprint: Footprint) -> Array:
     """What each event holds in the chunk, and what the recipe derives from that."""
-    flat_bytes = _BOOKKEEPING_BYTES + _DERIVED_VALUE_BYTES * footprint.get((), 0)
-    # The lists of one collection share their offsets, and so are counted together.
-    lists: dict[tuple[int, ...], Jagged] = {}
-    bytes_per_item: dict[tuple[int, ...], int] = collections.Counter()
+    flat_bytes = _BOOKKEEPING_BYTES + _DERIVED_VALUE_BYTES * footprint.flat
     for column in chunk.values():
-        value_bytes = max(column.values.itemsize, _LEAST_VALUE_BYTES)
-        if column.depth:
-            lists[_identity(column)] = column
-            bytes_per_item[_identity(column)] += value_bytes
-        else:
-            flat_bytes += value_bytes
-    for names, derived_columns in footprint.items():
-        read = {_identity(chunk[name]) for name in names if name in chunk and chunk[name].depth}
-        if not read and names:
-            read = set(lists)  # the stand-in for an absent list is as long as some other one
-        for identity in read:
-            bytes_per_item[identity] += _DERIVED_VALUE_BYTES * derived_columns
-
+        if not column.depth:
+            flat_bytes += _value_bytes(column)
     nbytes = np.full(events_in(chunk), flat_bytes)
-    for identity, column in lists.items():
-        items = np.diff(column.at_depth(1).offsets[0])
-        nbytes += items * bytes_per_item[identity]
+
+    lists = {name: column for name, column in chunk.items() if column.depth}
+    one_list_per_collection = {_collection_id(column): column for column in lists.values()}
+    for collection, item_bytes in _bytes_per_item(lists, footprint).items():
+        offsets = one_list_per_collection[collection].at_depth(1).offsets[0]
+        nbytes += np.diff(offsets) * item_bytes
     return nbytes
 
 
-def _identity(column: Jagged) -> tuple[int, ...]:
+def _bytes_per_item(lists: Chunk, footprint: Footprint) -> dict[_CollectionId, int]:
+    """For each collection, what one more object adds to all columns, read or derived."""
+    item_bytes = collections.Counter[_CollectionId]()
+    for column in lists.values():
+        item_bytes[_collection_id(column)] += _value_bytes(column)
+
+    all_collections = set(item_bytes)
+    for names, derived_columns in footprint.by_lists.items():
+        collections_read = {_collection_id(lists[name]) for name in names if name in lists}
+        if not collections_read:
+            # The file lacks these lists. Their stand-ins can be as long as any other.
+            collections_read = all_collections
+        for collection in collections_read:
+            item_bytes[collection] += _DERIVED_VALUE_BYTES * derived_columns
+    return item_bytes
+
+
+def _value_bytes(column: Jagged) -> int:
+    return max(int(column.values.itemsize), _LEAST_VALUE_BYTES)
+
+
+def _collection_id(column: Jagged) -> _CollectionId:
+    """The readers give all lists of one collection the very same arrays of offsets."""
     return tuple(id(offsets) for offsets in column.offsets)
 
 

@@ -3,16 +3,21 @@
 import ast
 import collections
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from hep_datasets.expressions.syntax import dependencies, is_branch, names_in, parse
 from hep_datasets.schema.branches import Schema
 from hep_datasets.schema.groups import Group
 
-Footprint = dict[tuple[str, ...], int]
-"""For some list branches: how many derived columns can be as long as one of them.
 
-The empty tuple stands for the columns that read no list.
-"""
+@dataclass(frozen=True)
+class Footprint:
+    """Counts of the columns that a recipe derives."""
+
+    flat: int
+    """Those that read no list, and so have one value per event."""
+    by_lists: dict[tuple[str, ...], int]
+    """The others, by the list branches that they read. Each can be as long as one of those."""
 
 
 def derived_columns(
@@ -22,13 +27,13 @@ def derived_columns(
     all_texts = list(other_texts)
     for group in groups:
         all_texts += group.expressions
-    footprint: Footprint = collections.Counter()
+    counts = collections.Counter[tuple[str, ...]]()
 
     lists_behind: dict[str, set[str]] = {}
     for name in dependencies(all_texts, define):
         if name in define:
             lists_behind[name] = _lists_read([define[name]], lists_behind)
-            footprint[tuple(sorted(lists_behind[name]))] += 1
+            counts[tuple(sorted(lists_behind[name]))] += 1
         elif name in branches and branches[name].depth:
             lists_behind[name] = {name}
 
@@ -36,13 +41,14 @@ def derived_columns(
     for group in groups:
         if _copies_its_columns(group, define, branches):
             lists = _lists_read(group.expressions, lists_behind)
-            footprint[tuple(sorted(lists))] += len(group.expressions)
+            counts[tuple(sorted(lists))] += len(group.expressions)
         else:
             texts += group.expressions
     for text in texts:
         if not isinstance(parse(text), ast.Name):
-            footprint[tuple(sorted(_lists_read([text], lists_behind)))] += 1
-    return dict(footprint)
+            counts[tuple(sorted(_lists_read([text], lists_behind)))] += 1
+    flat = counts.pop((), 0)
+    return Footprint(flat, dict(counts))
 
 
 def _lists_read(texts: Iterable[str], lists_behind: Mapping[str, set[str]]) -> set[str]:
