@@ -14,12 +14,12 @@ from hep_datasets.transform.summary import Counts
 from hep_datasets.transform.truncating import longest_list
 
 
-def count_cutflow(steps: int, last_step: Array, weights: Array | None, sample: int) -> Counts:
-    """`last_step` has, for each event, the last row of the cutflow that it counts in."""
-    events = np.bincount(last_step, minlength=steps).tolist()
+def count_cutflow(steps: int, steps_passed: Array, weights: Array | None, sample: int) -> Counts:
+    """`steps_passed` has, for each event, the last row of the cutflow that counts it."""
+    events = np.bincount(steps_passed, minlength=steps).tolist()
     sums = [0] * steps
     if weights is not None:
-        sums = exact.sums_by_bin(weights, last_step, steps)
+        sums = exact.sums_by_bin(weights, steps_passed, steps)
     return Counts(
         cutflow_events={sample: {step: sum(events[step:]) for step in range(steps)}},
         cutflow_weights={sample: {step: sum(sums[step:]) for step in range(steps)}},

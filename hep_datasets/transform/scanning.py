@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hep_datasets.basics.arrays import Array
-from hep_datasets.columns.jagged import Chunk, Jagged, events_in, take_events
+from hep_datasets.columns.jagged import Chunk, events_in, take_events
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.example import ORIGIN_ENTRY
@@ -34,29 +34,34 @@ class Scanner:
         plan = self.plan
         events = Events.of(chunk, entries, plan.branches, plan.define, plan.keys)
         weights = self._weights(events)
-        last_step = self._last_cut_passed(events)
+        cuts_passed = self._cuts_passed(events)
 
-        selected_rows = np.flatnonzero(last_step == len(plan.specs.select))
+        selected_rows = np.flatnonzero(cuts_passed == len(plan.specs.select))
         selected = events.take(selected_rows)
-        evaluated = evaluate_groups(plan.specs.groups_and_targets, selected)
-        is_finite = self._is_finite(selected, evaluated, _take(weights, selected_rows))
-        splits = assign_splits(plan, self.file, selected, is_finite)
-
-        if plan.specs.non_finite == "drop":
-            last_step[selected_rows] += is_finite
-        if plan.splits.expressions:
-            last_step[selected_rows] += splits != NO_SPLIT
-        cutflow = counting.count_cutflow(len(plan.steps), last_step, weights, self.file.sample)
-        self.summary.counts.add(cutflow)
+        selected_weights = _take(weights, selected_rows)
+        features = evaluate_groups(plan.specs.groups_and_targets, selected)
+        is_usable = self._apply_non_finite_rule(selected, features, selected_weights)
+        splits = assign_splits(plan, self.file, selected, is_usable)
+        has_split = splits != NO_SPLIT
+        self._count_cutflow(cuts_passed, is_usable, has_split, weights)
 
         # Up to here a row is an event. From here on it is an example.
-        kept_rows = np.flatnonzero(splits != NO_SPLIT)
+        kept_rows = np.flatnonzero(has_split)
         if not len(kept_rows):
             return {}
-        examples = _take_examples(whole_columns(evaluated, plan.schema), kept_rows)
-        kept_weights = _take(weights, selected_rows[kept_rows])
+        examples = _take_examples(whole_columns(features, plan.schema), kept_rows)
+        kept_weights = _take(selected_weights, kept_rows)
         examples |= scalar_columns(plan, self.file, selected.take(kept_rows), kept_weights)
-        return self._by_split(examples, splits[kept_rows])
+
+        examples_by_split = _divided(examples, splits[kept_rows], plan.splits.names)
+        for split, own_examples in examples_by_split.items():
+            self._count_scalars(own_examples, split)
+            for group in plan.specs.groups_and_targets:
+                # Lengths are measured on whole lists, and statistics on what is left of them.
+                self._measure_whole_lists(group, own_examples, split)
+                self._make_raw(group, own_examples)
+                self._gather_statistics(group, own_examples, split)
+        return examples_by_split
 
     def _weights(self, events: Events) -> Array | None:
         """Without the cross section, which needs the whole sample's sum of generator weights."""
@@ -74,17 +79,17 @@ class Scanner:
         with np.errstate(all="ignore"):
             return weights * generated
 
-    def _last_cut_passed(self, events: Events) -> Array:
+    def _cuts_passed(self, events: Events) -> Array:
         """For each event, how many cuts it passes before it fails one."""
         passed = np.zeros(len(events), np.int64)
         for earlier_cuts, text in enumerate(self.plan.specs.select):
             passed += (passed == earlier_cuts) & events.scope.passes(text)
         return passed
 
-    def _is_finite(
+    def _apply_non_finite_rule(
         self, events: Events, evaluated: dict[str, list[EvaluatedFeature]], weights: Array | None
     ) -> Array:
-        """Which events `non_finite` lets through. It never looks at targets, which are masked."""
+        """Which events it lets through, unless it raises. Targets are masked whatever it says."""
         rule = self.plan.specs.non_finite
         is_finite = np.ones(len(events), bool)
         if rule == "mask":
@@ -100,17 +105,20 @@ class Scanner:
             is_finite &= np.isfinite(weights)
         return is_finite
 
-    def _by_split(self, examples: Chunk, splits: Array) -> dict[str, Chunk]:
-        by_split = {}
-        for position, split in enumerate(self.plan.splits.names):
-            rows = np.flatnonzero(splits == position)
-            if not len(rows):
-                continue
-            by_split[split] = _take_examples(examples, rows)
-            self._count_scalars(by_split[split], split)
-            for group in self.plan.specs.groups_and_targets:
-                self._finish_group(group, by_split[split], split)
-        return by_split
+    def _count_cutflow(
+        self, cuts_passed: Array, is_usable: Array, has_split: Array, weights: Array | None
+    ) -> None:
+        """`is_usable` and `has_split` are of the events that pass all the cuts."""
+        is_selected = cuts_passed == len(self.plan.specs.select)
+        steps_passed = cuts_passed.copy()
+        # After the cuts, `Plan.steps` has these two.
+        if self.plan.specs.non_finite == "drop":
+            steps_passed[is_selected] += is_usable
+        if self.plan.splits.expressions:
+            steps_passed[is_selected] += has_split
+        steps = len(self.plan.steps)
+        cutflow = counting.count_cutflow(steps, steps_passed, weights, self.file.sample)
+        self.summary.counts.add(cutflow)
 
     def _count_scalars(self, examples: Chunk, split: str) -> None:
         self.summary.counts.add(Counts(examples={split: events_in(examples)}))
@@ -121,34 +129,45 @@ class Scanner:
             if field.words is not None:
                 self.summary.add_words(field.name, words_in(examples[field.name]))
 
-    def _finish_group(self, group: Group, examples: Chunk, split: str) -> None:
-        """Makes the group's columns raw, and takes from them what the fit will need."""
-        sources = self.plan.schema[group.path].sources
-        names = [source.values.name for source in sources]
-        is_fitted = split in self.plan.fitted_splits
-        if is_fitted:
-            self._collect_words(group, [examples[name] for name in names])
-        if is_fitted and not isinstance(group.length, int):
+    def _measure_whole_lists(self, group: Group, examples: Chunk, split: str) -> None:
+        """Notes their lengths and their words, which the fit needs."""
+        if split not in self.plan.fitted_splits:
+            return
+        for feature, name in zip(group.features, self._column_names(group), strict=True):
+            if feature.vocabulary is not None:
+                self.summary.add_words(group.feature_key(feature), words_in(examples[name]))
+        if not isinstance(group.length, int):
             self.summary.counts.add(counting.count_lengths(self.plan, group, examples))
 
+    def _make_raw(self, group: Group, examples: Chunk) -> None:
+        """Truncates and converts the group's columns, in place."""
+        sources = self.plan.schema[group.path].sources
         without_class = make_raw(examples, group, sources, examples[ORIGIN_ENTRY].values)
         if without_class:
             self.summary.counts.add(Counts(without_class={group.name: without_class}))
 
+    def _gather_statistics(self, group: Group, examples: Chunk, split: str) -> None:
         statistics = {}
-        for feature, name in zip(group.features, names, strict=True):
+        for feature, name in zip(group.features, self._column_names(group), strict=True):
             column = examples[name]
             if column.missing is not None and column.missing.any():
                 self.summary.with_gaps.setdefault(split, set()).add(name)
-            if is_fitted:
+            if split in self.plan.fitted_splits:
                 statistics[name] = FeatureStatistics.of(column, feature)
         self.summary.add_statistics(split, statistics)
 
-    def _collect_words(self, group: Group, columns: list[Jagged]) -> None:
-        """A vocabulary has the words of whole lists, even where they are then cut short."""
-        for feature, column in zip(group.features, columns, strict=True):
-            if feature.vocabulary is not None:
-                self.summary.add_words(group.feature_key(feature), words_in(column))
+    def _column_names(self, group: Group) -> list[str]:
+        return [source.values.name for source in self.plan.schema[group.path].sources]
+
+
+def _divided(examples: Chunk, splits: Array, names: tuple[str, ...]) -> dict[str, Chunk]:
+    """`splits` has each example's position in `names`. An empty split is left out."""
+    examples_by_split = {}
+    for position, name in enumerate(names):
+        rows = np.flatnonzero(splits == position)
+        if len(rows):
+            examples_by_split[name] = _take_examples(examples, rows)
+    return examples_by_split
 
 
 def _take(weights: Array | None, rows: Array) -> Array | None:
