@@ -25,6 +25,8 @@ from hep_datasets.transform.weighting import sample_factors
 TASK_BYTES = (16_000_000, 512_000_000)
 """The least and the most input that a task is given."""
 _TASKS_WANTED = 8
+_USUAL_COMPRESSION = 4
+"""A runner is told of work in bytes on disk, and pieces know their size in memory."""
 _MOST_FILES_PER_TASK = 200
 
 
@@ -40,24 +42,12 @@ def first_pass(
         keep_events: Whether a pass 2 will follow, which reads the runs that are returned.
     """
     survey = survey_inputs(inputs, work, runner)
-    plan = survey.plan()
-    for note in plan.notes:
-        warn(note)
-
-    # A file that fails halfway is left out, and so is whatever it alone brought to the plan.
-    while True:
-        scanned = _scan(survey, plan, work, runner, keep_events or needs_second_look(plan))
-        if not survey.skipped:
-            break
-        plan_as_scanned = plan
-        plan = survey.plan()
-        if _digest_of(plan) == _digest_of(plan_as_scanned):
-            break
+    plan, scanned = _plan_and_scan(survey, work, runner, keep_events)
 
     summary = scanned.summary
     partial = bool(inputs.max_events)
     factors = sample_factors(inputs.recipe, plan, survey.readable, summary, partial=partial)
-    assert factors
+    assert factors  # only without a summary can they be unknown
     check_counts(inputs.recipe, plan, summary, factors)
     fitted_runs = [run for run in scanned.runs if run.split in plan.fitted_splits]
     specs = fit(
@@ -66,17 +56,37 @@ def first_pass(
     return Outcome(survey, plan, summary, specs, factors), scanned.runs
 
 
+def _plan_and_scan(
+    survey: Survey, work: Path, runner: Runner, keep_events: bool
+) -> tuple[Plan, ScanResult]:
+    """A file that fails halfway is left out. If that changes the plan, all is scanned again."""
+    plan = survey.plan()
+    for note in plan.notes:
+        warn(note)
+    while True:
+        scanned = _scan(survey, plan, work, runner, keep_events or needs_second_look(plan))
+        for index, reason in scanned.skipped.items():
+            survey.skip(survey.inputs.files[index], reason)
+        if not scanned.skipped:
+            return plan, scanned
+        plan_without_them = survey.plan()
+        if _digest_of(plan_without_them) == _digest_of(plan):
+            return plan_without_them, scanned
+        plan = plan_without_them
+
+
 def _digest_of(plan: Plan) -> str:
-    """Of all that decides what pass 1 writes. What only words a message is left out."""
-    return digest(replace(plan, source="", keys={}, notes=()), vars(plan.specs))
+    """Of all that decides what pass 1 writes. It ignores the fields that only messages use."""
+    all_of_the_specs = vars(plan.specs)  # their own repr shows only the shapes
+    return digest(replace(plan, source="", keys={}, notes=()), all_of_the_specs)
 
 
 def _scan(
     survey: Survey, plan: Plan, work: Path, runner: Runner, keep_examples: bool
 ) -> ScanResult:
-    """Scans every piece. Files that turn out to be bad are skipped in the survey."""
+    """Scans every piece. The result holds nothing of a file that turns out to be bad."""
     pieces = survey.pieces(plan)
-    runner.expect(int(sum(piece.nbytes for piece in pieces)) // 4)
+    runner.expect(int(sum(piece.nbytes for piece in pieces)) // _USUAL_COMPRESSION)
     skip_bad = survey.inputs.skips_bad_files
     plan_digest = _digest_of(plan)
     tasks = []
@@ -84,14 +94,14 @@ def _scan(
         tasks.append(ScanTask(plan, plan_digest, own_pieces, keep_examples, skip_bad))
     results = runner.run(tasks, work, "Pass 1")
 
+    total = ScanResult()
     if skip_bad:
         for task in tasks:
-            for index, reason in task.result(work).skipped.items():
-                survey.skip(survey.inputs.files[index], reason)
-    total = ScanResult()
+            total.skipped |= task.result(work).skipped
     for task, result in zip(tasks, results, strict=True):
-        # A task of several files has left out its bad ones. A part of one may not know it is bad.
-        if len(task.pieces) > 1 or task.pieces[0].file.index not in survey.skipped:
+        # A task of several files leaves out its bad ones. One with a part of a file may not know.
+        is_part_of_bad_file = len(task.pieces) == 1 and task.pieces[0].file.index in total.skipped
+        if not is_part_of_bad_file:
             total.summary.absorb(result.summary)
             total.runs += result.runs
     return total

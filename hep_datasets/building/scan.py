@@ -55,7 +55,7 @@ class ScanTask(Task[ScanResult]):
     @property
     def name(self) -> str:
         entries = [(piece.file, piece.boundaries) for piece in self.pieces]
-        return f"scan-{digest(self.plan_digest, entries)}"
+        return f"scan-{digest(self.plan_digest, entries, self.keep_examples)}"
 
     @property
     def events(self) -> int:

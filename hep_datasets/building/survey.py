@@ -207,9 +207,13 @@ def _read_boundaries(
     boundaries = [entries.start]
     cluster_start = entries.start
     for cluster_end in cluster_ends:
-        if cluster_end - boundaries[-1] > usual_entries and cluster_start > boundaries[-1]:
-            boundaries.append(cluster_start)
-        if description.divisible and cluster_end - boundaries[-1] > most_entries:
-            boundaries.extend(range(boundaries[-1] + usual_entries, cluster_end, usual_entries))
+        read_start = boundaries[-1]
+        would_overflow = cluster_end - read_start > usual_entries
+        if would_overflow and cluster_start > read_start:
+            read_start = cluster_start
+            boundaries.append(read_start)
+        is_huge = cluster_end - read_start > most_entries
+        if is_huge and description.divisible:
+            boundaries.extend(range(read_start + usual_entries, cluster_end, usual_entries))
         cluster_start = cluster_end
     return (*boundaries, entries.stop)
