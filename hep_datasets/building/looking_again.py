@@ -48,7 +48,9 @@ class LookTask(Task[LookResult]):
     def run(self, work: Path) -> LookResult:
         layout = ScratchLayout(self.schema)
         parts = spill.read_parts(work, self.runs, high=self.look.last_key + 1)
-        findings = merged_findings(self.look.at(layout.decode(part), part.keys) for part in parts)
+        findings = merged_findings(
+            self.look.findings_in(layout.decode(part), part.keys) for part in parts
+        )
         with placed(work, self.scratch_file) as path, path.open("wb") as file:
             for sample in findings.samples.values():
                 file.write(sample.data)

@@ -50,13 +50,13 @@ class MergeTask(Task[Run]):
 
 
 def merge_where_it_pays(
-    runs_by_split: dict[str, list[Run]], shards: dict[str, int], work: Path, runner: Runner
+    runs_by_split: dict[str, list[Run]], shard_counts: dict[str, int], work: Path, runner: Runner
 ) -> dict[str, list[Run]]:
     """The same records in fewer runs. Scratch files that are no longer needed are removed."""
     while True:
         tasks = []
         for split, runs in runs_by_split.items():
-            tasks += _merges_needed(runs, shards[split])
+            tasks += _merges_needed(runs, shard_counts[split])
         if not tasks:
             return runs_by_split
         merged: dict[str, list[Run]] = {}

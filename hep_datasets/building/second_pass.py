@@ -20,7 +20,7 @@ from tfds_adapters.encoding.examples import example_codec
 from tfds_adapters.formats import shard_class
 from tfds_adapters.formats.naming import shard_name
 
-EXACT_BOUNDARIES = 2_000_000
+MOST_EXAMPLES_FOR_EQUAL_SHARDS = 2_000_000
 """Up to this many examples, shards are equal to within one. Beyond it, their key ranges are."""
 _LEAST_EXPECTED_EXAMPLES = 64
 """In a shard that takes an equal range of keys, so that none comes out empty."""
@@ -37,16 +37,19 @@ def second_pass(
     """Writes the shards of the splits that have examples, and returns them in order."""
     example_bytes = example_codec(as_padded(finisher.layout)).template.size
     runs_by_split = _by_split(runs, splits)
-    sizes = {split: _examples_to_store(own, settings) for split, own in runs_by_split.items()}
-    shards = {split: _shard_count(size, example_bytes, settings) for split, size in sizes.items()}
-    runs_by_split = merge_where_it_pays(runs_by_split, shards, work, runner)
+    example_counts = {}
+    shard_counts = {}
+    for split, own_runs in runs_by_split.items():
+        example_counts[split] = _examples_to_store(own_runs, settings)
+        shard_counts[split] = _shard_count(example_counts[split], example_bytes, settings)
+    runs_by_split = merge_where_it_pays(runs_by_split, shard_counts, work, runner)
 
     all_runs_digest = digest(runs)
     tasks = []
     for split, own_runs in runs_by_split.items():
-        count = shards[split]
-        rows = [sizes[split] * index // count for index in range(count + 1)]
-        for index, keys in enumerate(_key_ranges(own_runs, rows, settings, work)):
+        count = shard_counts[split]
+        row_edges = [example_counts[split] * index // count for index in range(count + 1)]
+        for index, keys in enumerate(_key_ranges(own_runs, row_edges, settings, work)):
             file = shard_name(DATASET, split, settings.file_format, settings.naming, index, count)
             task = WriteTask(
                 finisher=finisher,
@@ -55,12 +58,12 @@ def second_pass(
                 file=file,
                 runs=tuple(own_runs),
                 keys=keys,
-                expected_examples=rows[index + 1] - rows[index],
+                expected_examples=row_edges[index + 1] - row_edges[index],
             )
             tasks.append(task)
     written = list(runner.run(tasks, work, "Pass 2"))
 
-    for split, size in sizes.items():
+    for split, size in example_counts.items():
         stored = sum(shard.events for shard in written if shard.split == split)
         if stored != size:
             raise AssertionError(f"pass 2 stored {stored} events of {split} in place of {size}")
@@ -83,20 +86,21 @@ def _examples_to_store(runs: Sequence[Run], settings: ShardSettings) -> int:
 def _shard_count(examples: int, example_bytes: int, settings: ShardSettings) -> int:
     by_size = math.ceil(Fraction(examples * example_bytes, settings.shard_size))
     most = examples
-    if examples > EXACT_BOUNDARIES:
+    if examples > MOST_EXAMPLES_FOR_EQUAL_SHARDS:
         most = examples // _LEAST_EXPECTED_EXAMPLES
     return min(settings.num_shards or by_size, most)
 
 
 def _key_ranges(
-    runs: Sequence[Run], rows: list[int], settings: ShardSettings, work: Path
+    runs: Sequence[Run], row_edges: list[int], settings: ShardSettings, work: Path
 ) -> list[range]:
-    """The keys of each shard. `rows` has where each should start, then the number of examples."""
-    *first_rows, examples = rows
-    if examples <= EXACT_BOUNDARIES or settings.max_examples_per_split:
+    """The keys of each shard. Shard `i` should hold the rows from `row_edges[i]` to the next."""
+    shard_count = len(row_edges) - 1
+    examples = row_edges[-1]
+    if examples <= MOST_EXAMPLES_FOR_EQUAL_SHARDS or settings.max_examples_per_split:
         keys = spill.lowest_keys(work, runs, examples)
-        edges = [int(keys[row]) for row in first_rows]
-        edges.append(int(keys[-1]) + 1)
+        key_edges = [int(keys[row]) for row in row_edges[:-1]]
+        key_edges.append(int(keys[-1]) + 1)
     else:
-        edges = [spill.KEYS * index // len(first_rows) for index in range(len(rows))]
-    return [range(low, high) for low, high in itertools.pairwise(edges)]
+        key_edges = [spill.KEYS * index // shard_count for index in range(shard_count + 1)]
+    return [range(low, high) for low, high in itertools.pairwise(key_edges)]

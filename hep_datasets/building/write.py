@@ -77,15 +77,21 @@ class WriteTask(Task[WrittenShard]):
             )
 
     def _batches(self, work: Path, losses: collections.defaultdict[str, Losses]) -> Iterator[Batch]:
-        """Cut where the format's blocks end, so that it seldom has to join two batches."""
+        """The shard's finished examples, in their stored order."""
         scratch_layout = ScratchLayout(self.finisher.schema)
-        block_size = rows_within(self.finisher.layout, self.shard_class.block_bytes)
-        batch_size = block_size * max(1, self.finisher.batch_size // block_size)
-        examples_before = 0
+        rows_per_block = rows_within(self.finisher.layout, self.shard_class.block_bytes)
+        rows_so_far = 0
         for part in spill.read_parts(work, self.runs, self.keys.start, self.keys.stop):
-            first_end = batch_size - examples_before % block_size
-            edges = [0, *range(first_end, len(part), batch_size), len(part)]
+            edges = self._batch_edges(len(part), rows_so_far, rows_per_block)
             for start, stop in itertools.pairwise(edges):
                 examples = scratch_layout.decode(part.take(slice(start, stop)))
                 yield self.finisher.finish(examples, self.runs[0].split, losses)
-            examples_before += len(part)
+            rows_so_far += len(part)
+
+    def _batch_edges(self, rows: int, rows_so_far: int, rows_per_block: int) -> list[int]:
+        """Batches end where the shard's blocks do, so that it seldom has to join two of them."""
+        blocks_per_batch = max(1, self.finisher.batch_size // rows_per_block)
+        rows_per_batch = blocks_per_batch * rows_per_block
+        rows_in_open_block = rows_so_far % rows_per_block
+        first_batch_rows = rows_per_batch - rows_in_open_block
+        return [0, *range(first_batch_rows, rows, rows_per_batch), rows]

@@ -35,13 +35,14 @@ def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Finding
         return specs
 
     features = _with_places_and_words(specs, plan, summary)
+    specs = _with_features(specs, plan, features)
     with located(plan.source):
-        _with_features(specs, plan, features).check()
+        specs.check()  # so that a length past the limit is refused before any second look
 
     statistics = summary.statistics_of(plan.fitted_splits)
     samples = {}
     if needs_second_look(plan):
-        findings = look_again(SecondLook.planned(features, _cut_to_percentile(plan), statistics))
+        findings = look_again(SecondLook.planned(features, _columns_to_recount(plan), statistics))
         statistics |= findings.statistics
         samples = findings.samples
     for name, feature in features.items():
@@ -137,7 +138,7 @@ def _percentile(examples_by_length: dict[int, int], percent: Fraction) -> int:
     return length
 
 
-def _cut_to_percentile(plan: Plan) -> tuple[str, ...]:
+def _columns_to_recount(plan: Plan) -> tuple[str, ...]:
     """The raw columns that pass 1 had to count whole, although they will be cut short."""
     names: list[str] = []
     for group in plan.specs.groups_and_targets:

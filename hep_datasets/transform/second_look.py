@@ -67,7 +67,7 @@ class SecondLook:
             return _LAST_KEY
         return max(self.last_sampled_key.values(), default=0)
 
-    def at(self, examples: Chunk, keys: Array) -> Findings:
+    def findings_in(self, examples: Chunk, keys: Array) -> Findings:
         """Looks at the raw columns of some examples, which have these shuffle keys."""
         findings = Findings()
         truncator = Truncator()

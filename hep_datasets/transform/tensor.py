@@ -68,15 +68,20 @@ class GroupTensor:
         rows = self._values.view(bits)
         offsets = column.offsets[0]
         if self._group.has_unmasked_fills:
-            _place(items, offsets, rows, self._next_cell, stride, None, None)
-            if self._next_cell == 0:
-                places = np.arange(self._mask.shape[1])
-                self._mask[:] = places < np.diff(offsets)[:, None]
+            _place(items, offsets, rows, self._next_cell, stride, missing=None, mask=None)
+            is_first_feature = self._next_cell == 0
+            if is_first_feature:
+                self._mask_objects(offsets)
             return
         missing = column.missing
         if missing is None:
             missing = np.zeros(len(items), bool)
         _place(items, offsets, rows, self._next_cell, stride, missing, self._mask)
+
+    def _mask_objects(self, offsets: Array) -> None:
+        places = np.arange(self._mask.shape[1])
+        objects = np.diff(offsets)
+        self._mask[:] = places < objects[:, None]
 
 
 @kernel

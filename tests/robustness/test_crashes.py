@@ -202,7 +202,7 @@ def test_merging_many_runs_changes_nothing(recipe, undisturbed, monkeypatch):
     monkeypatch.setattr(spill, "PART_BYTES", 50_000)
     assert command("build", recipe, "--shard-size", "300kB").stderr.count("Merging: 100%") >= 2
     assert contents(folder_in("data")) == undisturbed
-    monkeypatch.setattr("hep_datasets.building.second_pass.EXACT_BOUNDARIES", 0)
+    monkeypatch.setattr("hep_datasets.building.second_pass.MOST_EXAMPLES_FOR_EQUAL_SHARDS", 0)
     assert_same(
         stored(build(recipe, shard_size="200kB")), stored(build(recipe, shard_size="300kB"))
     )
