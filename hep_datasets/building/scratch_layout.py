@@ -8,6 +8,12 @@ This module alone knows what is in such a record. It has three sections:
 3. For each flagged column, a byte for each value: 1 if it is missing.
 
 A column is flagged only if something is missing in its chunk, so validity mostly takes no space.
+
+With the float32 columns `MET_pt`, `Jet_pt` and `Jet_btag`, and two jets of which the second has
+no b-tag, a record is:
+
+    2 | 001 | MET_pt | pt pt | btag btag | 0 1
+    header    values                       missing
 """
 
 from collections.abc import Sequence
@@ -21,7 +27,7 @@ from hep_datasets.columns.jagged import Chunk, Jagged, offsets_of
 from hep_datasets.schema.example import ExampleSchema
 
 _ONE_EACH = -1
-"""In place of a row of lengths: the column has one item for each example."""
+"""In place of the number of some lists: the column has one item for each example."""
 _LENGTH_BYTES = 4
 _ALIGNMENT = 8
 _TILE = 32
@@ -71,16 +77,17 @@ class _Section:
 
     item_sizes: Array
     """For each column, the bytes of one item."""
-    length_rows: Array
-    """For each column, its row of `lengths`, or `_ONE_EACH`."""
+    lists_of_column: Array
+    """For each column, the number of the lists that it has, or `_ONE_EACH`."""
     lengths: Array
-    """A row for each set of lists, with the number of items of each example."""
+    """`lengths[lists, example]` counts items. The columns of one collection share their lists."""
 
     def record_sizes(self) -> Array:
         """The bytes that it takes in each record."""
-        is_list = self.length_rows != _ONE_EACH
+        is_list = self.lists_of_column != _ONE_EACH
         bytes_per_length = np.zeros(len(self.lengths), np.int64)
-        np.add.at(bytes_per_length, self.length_rows[is_list], self.item_sizes[is_list])
+        np.add.at(bytes_per_length, self.lists_of_column[is_list], self.item_sizes[is_list])
+        # For integers this is quicker than `bytes_per_length @ self.lengths`.
         sizes: Array = np.einsum("i,ij->j", bytes_per_length, self.lengths)
         sizes += self.item_sizes[~is_list].sum()
         return sizes
@@ -94,7 +101,8 @@ class _Section:
     def read(self, data: Array, positions: Array) -> list[Array]:
         """The inverse of `write`. Each column comes as bytes, aligned for any type."""
         sizes = self.items() * self.item_sizes
-        bounds = offsets_of(sizes + -sizes % _ALIGNMENT)
+        padding = -sizes % _ALIGNMENT
+        bounds = offsets_of(sizes + padding)
         pool = np.empty(bounds[-1], np.uint8)
         cursors = bounds[:-1].copy()
         self._copy(data, positions, pool, cursors, into_records=False)
@@ -103,15 +111,15 @@ class _Section:
 
     def items(self) -> Array:
         """The number of items in each column."""
-        items = np.full(len(self.length_rows), self.lengths.shape[1])
-        is_list = self.length_rows != _ONE_EACH
-        items[is_list] = _row_totals(self.lengths)[self.length_rows[is_list]]
+        items = np.full(len(self.lists_of_column), self.lengths.shape[1])
+        is_list = self.lists_of_column != _ONE_EACH
+        items[is_list] = _row_totals(self.lengths)[self.lists_of_column[is_list]]
         return items
 
     def _copy(
         self, data: Array, positions: Array, pool: Array, cursors: Array, *, into_records: bool
     ) -> None:
-        arrangement = (self.item_sizes, self.length_rows, self.lengths)
+        arrangement = (self.item_sizes, self.lists_of_column, self.lengths)
         _copy_section(data, positions, pool, cursors, *arrangement, into_records)
 
 
@@ -126,12 +134,14 @@ class ScratchLayout:
 
         self._first_columns: list[str] = []
         """For each set of lists, the name of one column that has them."""
-        row_of_lists: dict[str | None, int] = {None: _ONE_EACH}
+        number_of_lists: dict[str | None, int] = {None: _ONE_EACH}
         for column in self._columns:
-            if column.lists not in row_of_lists:
-                row_of_lists[column.lists] = len(self._first_columns)
+            if column.lists not in number_of_lists:
+                number_of_lists[column.lists] = len(self._first_columns)
                 self._first_columns.append(column.name)
-        self._length_rows = np.array([row_of_lists[column.lists] for column in self._columns])
+        self._lists_of_column = np.array(
+            [number_of_lists[column.lists] for column in self._columns]
+        )
 
     def encode(self, examples: Chunk, keys: Array) -> ScratchRecords:
         """The examples back to back, in the order of their keys."""
@@ -143,8 +153,10 @@ class ScratchLayout:
         flags = np.tile(np.packbits(is_flagged), len(keys))
 
         header_section = self._header_section(len(keys))
-        value_section = _Section(self._item_sizes, self._length_rows, lengths)
-        gap_section = _Section(np.ones(len(gaps), np.int64), self._length_rows[is_flagged], lengths)
+        value_section = _Section(self._item_sizes, self._lists_of_column, lengths)
+        gap_section = _Section(
+            np.ones(len(gaps), np.int64), self._lists_of_column[is_flagged], lengths
+        )
         self._check_agreement(values, value_section)
         sizes = header_section.record_sizes() + value_section.record_sizes()
         if gaps:
@@ -164,25 +176,28 @@ class ScratchLayout:
 
     def decode(self, records: ScratchRecords) -> Chunk:
         """The raw columns of the records, in their order."""
-        examples = len(records)
-        positions = records.starts.copy()
-        *length_bytes, flag_bytes = self._header_section(examples).read(records.data, positions)
-        lengths = np.array(length_bytes, np.uint8).reshape(-1, _LENGTH_BYTES * examples)
-        lengths = lengths.view(np.uint32)
-        value_section = _Section(self._item_sizes, self._length_rows, lengths)
+        positions = records.starts.copy()  # each section moves them on to the next
+        lengths, flags = self._read_header(records.data, positions)
+        value_section = _Section(self._item_sizes, self._lists_of_column, lengths)
         value_bytes = value_section.read(records.data, positions)
-        flags = flag_bytes.reshape(examples, self._flag_bytes)
         gaps = self._read_gaps(flags, lengths, records.data, positions)
 
-        offsets = np.zeros((len(lengths), examples + 1), np.int64)
+        offsets = np.zeros((len(lengths), len(records) + 1), np.int64)
         np.cumsum(lengths, axis=1, out=offsets[:, 1:])
-        offsets_of_row = {row: (offsets[row],) for row in range(len(offsets))}
+        offsets_of_lists = {lists: (offsets[lists],) for lists in range(len(offsets))}
         columns = {}
-        for index, row in enumerate(self._length_rows.tolist()):
+        for index, lists in enumerate(self._lists_of_column.tolist()):
             values = value_bytes[index].view(self._dtypes[index])
-            column = Jagged(values, offsets_of_row.get(row, ()), gaps.get(index))
+            column = Jagged(values, offsets_of_lists.get(lists, ()), gaps.get(index))
             columns[self._columns[index].name] = column
         return columns
+
+    def _read_header(self, data: Array, positions: Array) -> tuple[Array, Array]:
+        """The lengths as `[lists, examples]`, and the packed flags as `[examples, bytes]`."""
+        examples = len(positions)
+        *length_bytes, flag_bytes = self._header_section(examples).read(data, positions)
+        lengths = np.array(length_bytes, np.uint8).reshape(-1, _LENGTH_BYTES * examples)
+        return lengths.view(np.uint32), flag_bytes.reshape(examples, self._flag_bytes)
 
     def _header_section(self, examples: int) -> _Section:
         item_sizes = np.array([_LENGTH_BYTES] * len(self._first_columns) + [self._flag_bytes])
@@ -191,9 +206,9 @@ class ScratchLayout:
 
     def _lengths_of(self, examples: Chunk, count: int) -> Array:
         lengths = np.empty((len(self._first_columns), count), np.uint32)
-        for row, name in enumerate(self._first_columns):
+        for lists, name in enumerate(self._first_columns):
             offsets = examples[name].offsets[0]
-            np.subtract(offsets[1:], offsets[:-1], out=lengths[row], casting="unsafe")
+            np.subtract(offsets[1:], offsets[:-1], out=lengths[lists], casting="unsafe")
         return lengths
 
     def _check_agreement(self, values: list[Array], section: _Section) -> None:
@@ -213,14 +228,15 @@ class ScratchLayout:
         flagged = np.flatnonzero(flagged_anywhere).tolist()
         if not flagged:
             return {}
+        # These three have a row for each flagged column, and in it an entry for each record.
         is_flagged = np.unpackbits(flags, axis=1).view(bool).T[flagged]
-        items = np.ones((len(flagged), len(flags)), np.uint32)
-        for place, row in enumerate(self._length_rows[flagged]):
-            if row != _ONE_EACH:
-                items[place] = lengths[row]
-        stored_items = np.ascontiguousarray(items * is_flagged)
-        section = _Section(np.ones(len(flagged), np.int64), np.arange(len(flagged)), stored_items)
+        items = self._items_of(flagged, lengths)
+        stored_items = np.where(is_flagged, items, 0)
 
+        # Columns of one collection need not be flagged alike, so here each has lists of its own.
+        own_lists = np.arange(len(flagged))
+        one_byte_each = np.ones(len(flagged), np.int64)
+        section = _Section(one_byte_each, own_lists, np.ascontiguousarray(stored_items))
         gaps = {}
         for place, stored in enumerate(section.read(data, positions)):
             is_stored = np.repeat(is_flagged[place], items[place])
@@ -228,6 +244,14 @@ class ScratchLayout:
             missing[is_stored] = stored.view(bool)
             gaps[flagged[place]] = missing
         return gaps
+
+    def _items_of(self, columns: list[int], lengths: Array) -> Array:
+        """How many values each of these columns has in each example."""
+        items = np.ones((len(columns), lengths.shape[1]), np.uint32)
+        for place, lists in enumerate(self._lists_of_column[columns]):
+            if lists != _ONE_EACH:
+                items[place] = lengths[lists]
+        return items
 
 
 @kernel
@@ -237,7 +261,7 @@ def _copy_section(
     pool: Array,
     cursors: Array,
     item_sizes: Array,
-    length_rows: Array,
+    lists_of_column: Array,
     lengths: Array,
     into_records: bool,
 ) -> None:
@@ -251,16 +275,16 @@ def _copy_section(
         for column in range(len(cursors)):
             cursor = cursors[column]
             item_size = item_sizes[column]
-            row = length_rows[column]
+            lists = lists_of_column[column]
             for example in tile:
                 size = item_size
-                if row != _ONE_EACH:
-                    size *= lengths[np.uint64(row), example]
+                if lists != _ONE_EACH:
+                    size *= lengths[np.uint64(lists), example]
                 position = positions[example]
                 if into_records:
-                    _copy_item(data, position, pool, cursor, size, row == _ONE_EACH)
+                    _copy_item(data, position, pool, cursor, size, lists == _ONE_EACH)
                 else:
-                    _copy_item(pool, cursor, data, position, size, row == _ONE_EACH)
+                    _copy_item(pool, cursor, data, position, size, lists == _ONE_EACH)
                 positions[example] = position + size
                 cursor += size
             cursors[column] = cursor
