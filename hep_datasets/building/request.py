@@ -47,6 +47,7 @@ class Inputs:
     def of(
         cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None
     ) -> "Inputs":
+        """Expands the recipe's globs and loads its frozen specs. It opens no input."""
         check_syntax(recipe)
         frozen = None
         frozen_text = None
@@ -129,6 +130,8 @@ class ShardSettings:
 
 @dataclass(frozen=True)
 class Request:
+    """What to build. Two equal requests give the same dataset, in the same folder."""
+
     inputs: Inputs
     shards: ShardSettings
 

@@ -25,7 +25,10 @@ _RECIPE_SUFFIXES = (".yaml", ".yml")
 
 
 def build(arguments: Namespace) -> None:
-    """What `HepEvents.download_and_prepare` does, but TFDS loads while the workers are busy."""
+    """Builds a recipe and prints its folder.
+
+    It does not go through `HepEvents`, so that TFDS can load while the workers are busy.
+    """
     storage = ShardSettings.of(arguments.format, arguments.naming, arguments.shard_size)
     inputs = _inputs(arguments, specs_file=arguments.specs)
     request = Request(inputs, storage)

@@ -63,6 +63,10 @@ class Checker:
         """The expression's column for no events, which shows its type and its depth."""
         return self.scope(text, if_absent=if_absent).value(text)
 
+    def check_condition(self, text: str) -> None:
+        """Refuses what is not one condition per event. Like every check, it notes the branches."""
+        self.scope(text).passes(text)
+
     def dtype_of(self, text: str) -> str:
         """The type of an expression that has been checked."""
         return self._scope.value(text).values.dtype.name

@@ -90,7 +90,7 @@ def _by_expression(text: str, classes: ClassNames | None, checker: Checker) -> L
 
 def _one_hot(texts: tuple[str, ...], classes: ClassNames | None, checker: Checker) -> Label:
     for text in texts:
-        checker.scope(text).passes(text)
+        checker.check_condition(text)
     classes = classes or tuple(sorted(texts))
     if sorted(classes) != sorted(set(texts)):
         raise Error(

@@ -115,7 +115,7 @@ def _checked_plan(
 ) -> Plan:
     cuts = [*recipe.select, *recipe.splits.expressions]
     for text in cuts:
-        checker.scope(text).passes(text)
+        checker.check_condition(text)
     classes = None
     if frozen:
         classes = frozen.classes
@@ -125,16 +125,10 @@ def _checked_plan(
     expander = Expander(recipe, checker)
     observers = planned_observers(recipe, checker, expander)
 
-    # What identifies, labels or weights an event is kept out of the default features.
-    answers = [identifier.expression for identifier in identifiers]
-    for weight in weights:
-        answers += weight.expressions
     if label:
-        answers += label.expressions
         classes = label.classes
-    reserved = _branches_behind(answers, recipe, checker)
-    if recipe.identifiers is None:
-        reserved.update(index_branches)
+    scalar_texts = _scalar_expressions(identifiers, weights, label)
+    reserved = _reserved_branches(recipe, scalar_texts, index_branches, checker)
 
     if frozen:
         groups = frozen_groups(recipe, frozen, checker, reserved)
@@ -153,7 +147,7 @@ def _checked_plan(
     )
     for group in specs.groups_and_targets:
         fields.append(group_field(group, checker, frozen=bool(frozen)))
-    per_event = [*cuts, *answers, *(observer.expression for observer in observers)]
+    per_event = [*cuts, *scalar_texts, *(observer.expression for observer in observers)]
     footprint = derived_columns(
         specs.groups_and_targets, list(dict.fromkeys(per_event)), checker.define, checker.branches
     )
@@ -178,9 +172,24 @@ def _checked_plan(
     )
 
 
-def _branches_behind(texts: list[str], recipe: Recipe, checker: Checker) -> set[str]:
-    """The branches that these expressions and the recipe's targets read."""
-    names = set(branches_in(texts, checker.define))
+def _scalar_expressions(
+    identifiers: Sequence[Scalar], weights: Sequence[SampleWeight], label: Label | None
+) -> list[str]:
+    texts = [identifier.expression for identifier in identifiers]
+    for weight in weights:
+        texts += weight.expressions
+    if label:
+        texts += label.expressions
+    return texts
+
+
+def _reserved_branches(
+    recipe: Recipe, scalar_texts: list[str], index_branches: list[str], checker: Checker
+) -> set[str]:
+    """The branches behind the scalars and the targets. The default features leave them out."""
+    names = set(branches_in(scalar_texts, checker.define))
+    if recipe.identifiers is None:
+        names.update(index_branches)
     for target in recipe.targets:
         for item in target.features:
             with located(item.key):
