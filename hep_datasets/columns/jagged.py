@@ -123,6 +123,11 @@ def offsets_of(counts: Array) -> Array:
     return offsets
 
 
+def true_before(flags: Array) -> Array:
+    """For each position, and then for the end: how many of the flags before it are true."""
+    return offsets_of(flags)
+
+
 def spans(starts: Array, counts: Array) -> tuple[Array, Array]:
     """The offsets of lists with these counts, and the index of each item, counted from `starts`."""
     offsets = offsets_of(counts)

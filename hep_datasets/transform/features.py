@@ -7,7 +7,7 @@ import numpy as np
 
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import located
-from hep_datasets.columns.jagged import Jagged, offsets_of
+from hep_datasets.columns.jagged import Jagged, true_before
 from hep_datasets.schema.example import Number
 from hep_datasets.schema.groups import Feature, Group, Target
 from hep_datasets.transform.events import Events
@@ -54,7 +54,7 @@ class EvaluatedFeature:
         stops = column.offsets[0][1:]
         if isinstance(self.group.length, int):
             stops = np.minimum(stops, starts + self.group.length)
-        bad_so_far = offsets_of(is_bad)
+        bad_so_far = true_before(is_bad)
         has_bad_item: Array = bad_so_far[stops] > bad_so_far[starts]
         return has_bad_item
 

@@ -9,7 +9,7 @@ import numpy as np
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import located
 from hep_datasets.basics.kernels import kernel
-from hep_datasets.columns.jagged import Jagged, offsets_of
+from hep_datasets.columns.jagged import Jagged, true_before
 from hep_datasets.expressions.broadcast import collections_differ, numbers, same_lists
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.schema.groups import Group
@@ -83,7 +83,7 @@ def _after_cuts(everything: Selection, cuts: list[Jagged]) -> Selection:
     passes = np.ones(everything.offsets[-1], bool)
     for cut in cuts:
         passes &= everything.apply(cut).truth()
-    offsets = offsets_of(passes)[everything.offsets]
+    offsets = true_before(passes)[everything.offsets]
     return replace(everything, offsets=offsets, kept=np.flatnonzero(passes))
 
 

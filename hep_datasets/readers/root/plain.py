@@ -34,12 +34,12 @@ _TYPED_LEAF_VERSION = 1
 _TLEAF_VERSION = 2
 _TTREE_BASE_CLASSES = ("TNamed", "TAttLine", "TAttFill", "TAttMarker")
 
-# Each layout picks the named members, and skips those around them.
-_ENTRIES_AND_CLUSTER_RANGES = struct.Struct(">q56xI48x")
-_BASKETS_WRITTEN = struct.Struct(">12xi8x")
-_BASKET_CAPACITY = struct.Struct(">4xI4x")
-_ENTRIES_FIRST_ENTRY_AND_BYTES = struct.Struct(">qqq8x")
-_LENGTH_AND_IS_UNSIGNED = struct.Struct(">i9x?")
+# Each layout picks the members in its comment, and skips those around them (`x`).
+_ENTRIES_AND_CLUSTER_RANGES = struct.Struct(">q56xI48x")  # TTree: fEntries, fNClusterRange
+_BASKETS_WRITTEN = struct.Struct(">12xi8x")  # TBranch: fWriteBasket
+_BASKET_CAPACITY = struct.Struct(">4xI4x")  # TBranch: fMaxBaskets
+_ENTRIES_FIRST_ENTRY_AND_BYTES = struct.Struct(">qqq8x")  # fEntries, fFirstEntry, fTotBytes
+_LENGTH_AND_IS_UNSIGNED = struct.Struct(">i9x?")  # TLeaf: fLen, fIsUnsigned
 
 
 class PlainBranch(NamedTuple):

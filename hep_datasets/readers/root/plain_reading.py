@@ -45,11 +45,11 @@ class PlainReader:
     def chunks(self, start: int, stop: int) -> Iterator[Chunk]:
         basket_numbers = self._basket_numbers(start, stop)
         needed = [self._needed(name, numbers) for name, numbers in basket_numbers.items()]
-        for first, last in prefetched_ranges(self._source, needed, start, stop):
-            if first != start or last != stop:
-                basket_numbers = self._basket_numbers(first, last)
+        for first, end in prefetched_ranges(self._source, needed, start, stop):
+            if first != start or end != stop:
+                basket_numbers = self._basket_numbers(first, end)
                 self._forget_baskets_before(basket_numbers)
-            yield self._chunk(basket_numbers, first, last)
+            yield self._chunk(basket_numbers, first, end)
 
     def _basket_numbers(self, start: int, stop: int) -> dict[str, range]:
         """The baskets that these entries need, of the branches and of their counters.
@@ -59,12 +59,12 @@ class PlainReader:
         numbers = {name: self._branches[name].baskets.holding(start, stop) for name in self._names}
         for counter, lists in self._lists_by_counter.items():
             first_counted = start
-            last_counted = stop
+            end_counted = stop
             for name in lists:
-                first, last = self._branches[name].baskets.entries_in(numbers[name])
+                first, end = self._branches[name].baskets.entries_in(numbers[name])
                 first_counted = min(first_counted, first)
-                last_counted = max(last_counted, last)
-            numbers[counter] = self._branches[counter].baskets.holding(first_counted, last_counted)
+                end_counted = max(end_counted, end)
+            numbers[counter] = self._branches[counter].baskets.holding(first_counted, end_counted)
         return numbers
 
     def _needed(self, name: str, numbers: range) -> NeededBaskets:
@@ -73,8 +73,8 @@ class PlainReader:
         needed_from = baskets.needed_from
         for list_name in self._lists_by_counter.get(name, []):
             list_starts = self._branches[list_name].baskets.first_entries
-            counted = list_starts.searchsorted(baskets.needed_from, "right") - 1
-            needed_from = np.minimum(needed_from, list_starts[counted])
+            list_baskets = list_starts.searchsorted(baskets.needed_from, "right") - 1
+            needed_from = np.minimum(needed_from, list_starts[list_baskets])
         return NeededBaskets(needed_from, baskets.seeks, baskets.stored_sizes)
 
     def _forget_baskets_before(self, basket_numbers: dict[str, range]) -> None:
@@ -108,9 +108,9 @@ class PlainReader:
     def _count(
         self, counter: str, basket_entries: tuple[int, int], start: int, stop: int
     ) -> _CountedLists:
-        first, last = basket_entries
-        numbers = self._branches[counter].baskets.holding(first, last)
-        counts = self._one_per_event(counter, numbers, first, last).astype(np.int64)
+        first, end = basket_entries
+        numbers = self._branches[counter].baskets.holding(first, end)
+        counts = self._one_per_event(counter, numbers, first, end).astype(np.int64)
         if counts.min(initial=0) < 0 or counts.max(initial=0) > _LONGEST_LIST:
             raise NotPlainError
         all_offsets = offsets_of(counts)
@@ -122,8 +122,8 @@ class PlainReader:
         baskets = self._values(name, numbers, stop)
         if sum(len(values) for values in baskets) != lists.values_in_baskets:
             raise NotPlainError
-        last_value = lists.first_value + lists.offsets.item(-1)
-        values = _joined(baskets, lists.first_value, last_value, self._branches[name].dtype)
+        end_value = lists.first_value + lists.offsets.item(-1)
+        values = _joined(baskets, lists.first_value, end_value, self._branches[name].dtype)
         return Jagged(values, (lists.offsets,))
 
     def _values(self, name: str, numbers: range, stop: int) -> list[Array]:
@@ -135,9 +135,9 @@ class PlainReader:
             values = self._kept.get((name, number))
             if values is None:
                 stored = self._source.chunk(*branch.baskets.byte_range(number))
-                first, last = branch.baskets.entries_in(range(number, number + 1))
-                values = _decoded(stored, branch, last - first)
-                if is_counter or last > stop:
+                first, end = branch.baskets.entries_in(range(number, number + 1))
+                values = _decoded(stored, branch, end - first)
+                if is_counter or end > stop:
                     self._kept[name, number] = values
             baskets.append(values)
         return baskets
