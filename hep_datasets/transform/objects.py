@@ -15,6 +15,7 @@ from hep_datasets.expressions.scope import Scope
 from hep_datasets.schema.groups import Group
 
 _LONGEST_FOR_INSERTION_SORT = 200
+_LARGEST_EXACT_FLOAT64 = 2.0**53
 
 
 @dataclass(frozen=True)
@@ -90,15 +91,23 @@ def _after_cuts(everything: Selection, cuts: list[Jagged]) -> Selection:
 def _sorted_by(selection: Selection, sort_key: Jagged) -> Selection:
     """Ascending, with ties in file order, and with NaN and missing keys last."""
     key = selection.apply(sort_key)
+    order = _order_within_lists(_as_floats_in_same_order(key), selection.offsets)
+    if selection.kept is None:
+        return replace(selection, kept=order)
+    return replace(selection, kept=selection.kept[order])
+
+
+def _as_floats_in_same_order(key: Jagged) -> Array:
+    """With infinity for NaN and missing values, and for no other."""
     values = numbers(key)
     goes_last = np.isnan(values)
     if key.missing is not None:
         goes_last |= key.missing
-    values = np.where(goes_last, np.inf, values.astype(np.float64, copy=False))
-    order = _order_within_lists(values, selection.offsets)
-    if selection.kept is None:
-        return replace(selection, kept=order)
-    return replace(selection, kept=selection.kept[order])
+    floats = values.astype(np.float64, copy=False)
+    if (np.abs(floats) >= _LARGEST_EXACT_FLOAT64).any():
+        _, ranks = np.unique(values, return_inverse=True)
+        floats = ranks.astype(np.float64)
+    return np.where(goes_last, np.inf, floats)
 
 
 @kernel

@@ -251,3 +251,14 @@ def test_a_fill_that_equals_the_minimum_is_no_measurement(caplog):
     assert not caplog.text
     train_only.transform(JETS)
     assert "Jet_pt had no missing value when the specs were fitted" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("keys", "order"),
+    [([2**60 + 2, 2**60, 2**60 + 1], [1, 2, 0]), ([np.nan, np.inf, 1.0], [2, 1, 0])],
+)
+def test_objects_are_sorted_by_their_exact_keys_with_nan_last(keys, order):
+    pq.write_table(pa.table({"key": [keys], "place": [[0, 1, 2]]}), "a.parquet")
+    objects = {"objects": ["place"], "sort_by": "key", "dtype": "int32"}
+    columns = in_file_order(build({"files": "a.parquet", "inputs": {"g": objects}}))
+    assert columns["inputs/g"].ravel().tolist() == order
