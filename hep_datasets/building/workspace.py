@@ -15,6 +15,7 @@ from hep_datasets.building.tasks import disk_errors
 WORK = "incomplete"
 LOCK = "hep-datasets.lock"
 STAGED = "dataset"
+_MOST_ATTEMPTS = 100
 
 
 @contextlib.contextmanager
@@ -39,11 +40,7 @@ def workspace(folder: Path) -> Iterator[Path]:
 def locked(work: Path, *, wait: bool = True) -> Iterator[bool]:
     """Whether the lock is held. The system releases it when its holder dies."""
     while True:
-        try:
-            work.mkdir(parents=True, exist_ok=True)
-            file = (work / LOCK).open("a")
-        except FileNotFoundError:
-            continue  # the last holder is removing the folder
+        file = _open_lock(work)
         with file:
             if not _acquire(file, work, wait):
                 break
@@ -52,6 +49,19 @@ def locked(work: Path, *, wait: bool = True) -> Iterator[bool]:
                 yield True
                 return
     yield False
+
+
+def _open_lock(work: Path) -> TextIO:
+    """The last holder may be removing the folder just now, so this takes a few attempts."""
+    attempts = 0
+    while True:
+        try:
+            work.mkdir(parents=True, exist_ok=True)
+            return (work / LOCK).open("a")
+        except FileNotFoundError:
+            attempts += 1
+            if attempts == _MOST_ATTEMPTS:
+                raise
 
 
 def _acquire(lock: TextIO, work: Path, wait: bool) -> bool:

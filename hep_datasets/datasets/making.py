@@ -66,7 +66,7 @@ def build(
         return catalog.reused(target)
     with workspace(target.parent) as work, contextlib.closing(runner):
         if target.exists() and not replace:
-            return target  # another process built it while this one waited
+            return catalog.reused(target)  # it was built before, or while this one waited
         outcome, shards = _both_passes_with_repairs(request, work, runner)
         for file, _ in outcome.survey.readable:
             readers.check_unchanged(file.location)

@@ -79,7 +79,7 @@ def _finisher(survey: Survey, plan: Plan, trial: Trial) -> Finisher:
     fitted = [part.records for part in trial.examples if part.split in plan.fitted_splits]
 
     def look_again(look: SecondLook) -> Findings:
-        return merged_findings(look.at(layout.decode(part), part.keys) for part in fitted)
+        return merged_findings(look.findings_in(layout.decode(part), part.keys) for part in fitted)
 
     specs = fit(plan, trial.summary, look_again)
     recipe = survey.inputs.recipe

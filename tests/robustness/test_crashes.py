@@ -20,6 +20,7 @@ from support import (
     build,
     command,
     contents,
+    process,
     python,
     record_of,
     stored,
@@ -302,3 +303,16 @@ def test_clean_removes_only_what_it_should():
     for flags, gone in ((["--superseded", "--dry-run"], 0), ([], 1), (["--superseded"], 2)):
         assert command("clean", *flags).returncode == 0
         assert [path.exists() for path in everything] == [False] * gone + [True] * (7 - gone)
+
+
+def test_a_data_directory_that_cannot_be_made_is_an_error_and_no_endless_wait(recipe):
+    done = process("build", recipe, "--data-dir", "/proc/no/such/folder")
+    assert done.returncode == 1
+    assert "cannot write /proc/no" in done.stderr
+
+
+def test_scratch_files_beside_a_build_do_not_hide_its_lost_shard(recipe):
+    folder = Path(command("build", recipe).stdout.strip())
+    (folder.parent / "incomplete").mkdir()
+    next(folder.glob("*.tfrecord*")).unlink()
+    assert "it has lost" in command("build", recipe).stderr
