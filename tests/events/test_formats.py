@@ -300,6 +300,10 @@ for name in ("tfrecord", "riegeli", "array_record", "parquet", "root", "avro"):
     document = json.loads(info.read_text())
     document["splits"][0]["shardLengths"] *= count
     info.write_text(json.dumps(document))
+    manifest = info.with_name("shards.json")
+    document = json.loads(manifest.read_text())
+    del document["metadata"]  # which is how to keep an edit
+    manifest.write_text(json.dumps(document))
     source = tfds.builder_from_directory(builder.data_dir).as_data_source("train")
     print(source.read_batch(np.random.default_rng(0).permutation(2 * count))["ids"]["event"].sum())
 """
