@@ -14,7 +14,7 @@ from hep_datasets.building.pieces import Piece
 from hep_datasets.building.request import Inputs
 from hep_datasets.building.runners import Runner
 from hep_datasets.building.scan import ScanResult, ScanTask
-from hep_datasets.building.spill import Run
+from hep_datasets.building.spill import Bundle
 from hep_datasets.building.survey import Survey, survey_inputs
 from hep_datasets.building.tasks import digest
 from hep_datasets.planning.plan import Plan
@@ -32,14 +32,14 @@ _MOST_FILES_PER_TASK = 200
 
 def first_pass(
     inputs: Inputs, work: Path, runner: Runner, *, keep_events: bool = True
-) -> tuple[Outcome, list[Run]]:
+) -> tuple[Outcome, list[Bundle]]:
     """Reads the inputs once, and fits the specs.
 
     Args:
         inputs: The recipe and its files.
         work: The folder for scratch files and checkpoints.
         runner: Where the tasks run.
-        keep_events: Whether a pass 2 will follow, which reads the runs that are returned.
+        keep_events: Whether a pass 2 will follow, which reads the bundles that are returned.
     """
     survey = survey_inputs(inputs, work, runner)
     plan, scanned = _plan_and_scan(survey, work, runner, keep_events)
@@ -49,11 +49,11 @@ def first_pass(
     factors = sample_factors(inputs.recipe, plan, survey.readable, summary, partial=partial)
     assert factors  # only without a summary can they be unknown
     check_counts(inputs.recipe, plan, summary, factors)
-    fitted_runs = [run for run in scanned.runs if run.split in plan.fitted_splits]
+    fitted_bundles = [bundle for bundle in scanned.bundles if bundle.split in plan.fitted_splits]
     specs = fit(
-        plan, summary, lambda look: look_again(look, plan.schema, fitted_runs, work, runner)
+        plan, summary, lambda look: look_again(look, plan.schema, fitted_bundles, work, runner)
     )
-    return Outcome(survey, plan, summary, specs, factors), scanned.runs
+    return Outcome(survey, plan, summary, specs, factors), scanned.bundles
 
 
 def _plan_and_scan(
@@ -103,7 +103,7 @@ def _scan(
         is_part_of_bad_file = len(task.pieces) == 1 and task.pieces[0].file.index in total.skipped
         if not is_part_of_bad_file:
             total.summary.absorb(result.summary)
-            total.runs += result.runs
+            total.bundles += result.bundles
     return total
 
 

@@ -28,18 +28,18 @@ class LookResult:
 class LookTask(Task[LookResult]):
     look: SecondLook
     schema: ExampleSchema
-    all_runs_digest: str
-    """What the look asks for depends on all the runs, and not only on this task's."""
-    runs: tuple[spill.Run, ...]
+    all_bundles_digest: str
+    """What the look asks for depends on all the bundles, and not only on this task's."""
+    bundles: tuple[spill.Bundle, ...]
     result_type = LookResult
 
     @property
     def name(self) -> str:
-        return f"look-{digest(self.all_runs_digest, self.runs)}"
+        return f"look-{digest(self.all_bundles_digest, self.bundles)}"
 
     @property
     def events(self) -> int:
-        return sum(run.examples for run in self.runs)
+        return sum(bundle.examples for bundle in self.bundles)
 
     @property
     def scratch_file(self) -> str:
@@ -47,7 +47,7 @@ class LookTask(Task[LookResult]):
 
     def run(self, work: Path) -> LookResult:
         layout = ScratchLayout(self.schema)
-        parts = spill.read_parts(work, self.runs, high=self.look.last_key + 1)
+        parts = spill.read_parts(work, self.bundles, high=self.look.last_key + 1)
         findings = merged_findings(
             self.look.findings_in(layout.decode(part), part.keys) for part in parts
         )
@@ -68,10 +68,14 @@ class LookTask(Task[LookResult]):
 
 
 def look_again(
-    look: SecondLook, schema: ExampleSchema, runs: Sequence[spill.Run], work: Path, runner: Runner
+    look: SecondLook,
+    schema: ExampleSchema,
+    bundles: Sequence[spill.Bundle],
+    work: Path,
+    runner: Runner,
 ) -> Findings:
-    all_runs_digest = digest(runs)
-    groups = spill.grouped(runs, _TASK_BYTES)
-    tasks = [LookTask(look, schema, all_runs_digest, group) for group in groups]
+    all_bundles_digest = digest(bundles)
+    groups = spill.grouped(bundles, _TASK_BYTES)
+    tasks = [LookTask(look, schema, all_bundles_digest, group) for group in groups]
     runner.run(tasks, work, "Fitting")
     return merged_findings(task.findings(work) for task in tasks)

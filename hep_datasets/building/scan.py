@@ -36,7 +36,7 @@ def scan_piece(piece: Piece, plan: Plan, summary: Summary) -> Iterator[dict[str,
 @dataclass
 class ScanResult:
     summary: Summary = field(default_factory=Summary)
-    runs: list[spill.Run] = field(default_factory=list)
+    bundles: list[spill.Bundle] = field(default_factory=list)
     skipped: dict[int, str] = field(default_factory=dict)
     """Why each file that failed is left out, by its index."""
 
@@ -72,20 +72,22 @@ class ScanTask(Task[ScanResult]):
             for piece in self.pieces:
                 summary = Summary()
                 try:
-                    runs = self._spill(piece, summary, file, name)
+                    bundles = self._spill(piece, summary, file, name)
                 except UnreadableError as error:
                     if not self.skip_bad:
                         raise
                     result.skipped[piece.file.index] = str(error)
                     continue
                 result.summary.absorb(summary)
-                result.runs += runs
+                result.bundles += bundles
         return result
 
-    def _spill(self, piece: Piece, summary: Summary, file: BinaryIO, name: str) -> list[spill.Run]:
-        runs = []
+    def _spill(
+        self, piece: Piece, summary: Summary, file: BinaryIO, name: str
+    ) -> list[spill.Bundle]:
+        bundles = []
         for records_by_split in scan_piece(piece, self.plan, summary):
             if self.keep_examples:
                 for split, records in records_by_split.items():
-                    runs.append(spill.append_run(file, name, split, records))
-        return runs
+                    bundles.append(spill.append_bundle(file, name, split, records))
+        return bundles

@@ -12,7 +12,7 @@ from hep_datasets.building import spill
 from hep_datasets.building.merging import merge_where_it_pays
 from hep_datasets.building.request import ShardSettings
 from hep_datasets.building.runners import Runner
-from hep_datasets.building.spill import Run
+from hep_datasets.building.spill import Bundle
 from hep_datasets.building.tasks import digest
 from hep_datasets.building.write import WriteTask, WrittenShard
 from hep_datasets.transform.finishing import Finisher
@@ -28,7 +28,7 @@ _LEAST_EXPECTED_EXAMPLES = 64
 
 def second_pass(
     finisher: Finisher,
-    runs: Sequence[Run],
+    bundles: Sequence[Bundle],
     splits: Sequence[str],
     settings: ShardSettings,
     work: Path,
@@ -36,27 +36,27 @@ def second_pass(
 ) -> list[WrittenShard]:
     """Writes the shards of the splits that have examples, and returns them in order."""
     example_bytes = example_codec(as_padded(finisher.layout)).template.size
-    runs_by_split = _by_split(runs, splits)
+    bundles_by_split = _by_split(bundles, splits)
     example_counts = {}
     shard_counts = {}
-    for split, own_runs in runs_by_split.items():
-        example_counts[split] = _examples_to_store(own_runs, settings)
+    for split, own_bundles in bundles_by_split.items():
+        example_counts[split] = _examples_to_store(own_bundles, settings)
         shard_counts[split] = _shard_count(example_counts[split], example_bytes, settings)
-    runs_by_split = merge_where_it_pays(runs_by_split, shard_counts, work, runner)
+    bundles_by_split = merge_where_it_pays(bundles_by_split, shard_counts, work, runner)
 
-    all_runs_digest = digest(runs)
+    all_bundles_digest = digest(bundles)
     tasks = []
-    for split, own_runs in runs_by_split.items():
+    for split, own_bundles in bundles_by_split.items():
         count = shard_counts[split]
         row_edges = [example_counts[split] * index // count for index in range(count + 1)]
-        for index, keys in enumerate(_key_ranges(own_runs, row_edges, settings, work)):
+        for index, keys in enumerate(_key_ranges(own_bundles, row_edges, settings, work)):
             file = shard_name(DATASET, split, settings.file_format, settings.naming, index, count)
             task = WriteTask(
                 finisher=finisher,
-                all_runs_digest=all_runs_digest,
+                all_bundles_digest=all_bundles_digest,
                 shard_class=shard_class(settings.file_format),
                 file=file,
-                runs=tuple(own_runs),
+                bundles=tuple(own_bundles),
                 keys=keys,
                 expected_examples=row_edges[index + 1] - row_edges[index],
             )
@@ -70,16 +70,16 @@ def second_pass(
     return written
 
 
-def _by_split(runs: Sequence[Run], splits: Sequence[str]) -> dict[str, list[Run]]:
+def _by_split(bundles: Sequence[Bundle], splits: Sequence[str]) -> dict[str, list[Bundle]]:
     """In the order of the splits, without those that are empty."""
-    by_split: dict[str, list[Run]] = {split: [] for split in splits}
-    for run in runs:
-        by_split[run.split].append(run)
+    by_split: dict[str, list[Bundle]] = {split: [] for split in splits}
+    for bundle in bundles:
+        by_split[bundle.split].append(bundle)
     return {split: own for split, own in by_split.items() if own}
 
 
-def _examples_to_store(runs: Sequence[Run], settings: ShardSettings) -> int:
-    available = sum(run.examples for run in runs)
+def _examples_to_store(bundles: Sequence[Bundle], settings: ShardSettings) -> int:
+    available = sum(bundle.examples for bundle in bundles)
     return min(available, settings.max_examples_per_split or available)
 
 
@@ -92,13 +92,13 @@ def _shard_count(examples: int, example_bytes: int, settings: ShardSettings) -> 
 
 
 def _key_ranges(
-    runs: Sequence[Run], row_edges: list[int], settings: ShardSettings, work: Path
+    bundles: Sequence[Bundle], row_edges: list[int], settings: ShardSettings, work: Path
 ) -> list[range]:
     """The keys of each shard. Shard `i` should hold the rows from `row_edges[i]` to the next."""
     shard_count = len(row_edges) - 1
     examples = row_edges[-1]
     if examples <= MOST_EXAMPLES_FOR_EQUAL_SHARDS or settings.max_examples_per_split:
-        keys = spill.lowest_keys(work, runs, examples)
+        keys = spill.lowest_keys(work, bundles, examples)
         key_edges = [int(keys[row]) for row in row_edges[:-1]]
         key_edges.append(int(keys[-1]) + 1)
     else:

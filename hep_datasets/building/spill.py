@@ -1,8 +1,10 @@
-"""Records on disk, in runs sorted by shuffle key. Reading a range of keys from all runs shuffles.
+"""Records on disk, in bundles that are each sorted by shuffle key.
 
-A run is an index, then its records back to back. The index has a row for each record and one for
-the end. Each row has the record's checksum and a seal on the row itself, so whatever part of a
-run is read can be checked alone.
+Reading one range of keys from all the bundles is what shuffles the examples.
+
+A bundle is an index, then its records back to back. The index has a row for each record and one
+for the end. Each row has the record's checksum and a seal on the row itself, so whatever part of
+a bundle is read can be checked alone.
 """
 
 import itertools
@@ -30,7 +32,9 @@ _SEALED_BYTES = 24
 
 
 @dataclass(frozen=True)
-class Run:
+class Bundle:
+    """Some examples of one split, sorted by shuffle key, at a place in a scratch file."""
+
     file: str
     split: str
     offset: int
@@ -47,25 +51,25 @@ class Run:
         return self.row_offset(self.examples + 1)
 
 
-def append_run(file: BinaryIO, name: str, split: str, records: ScratchRecords) -> Run:
+def append_bundle(file: BinaryIO, name: str, split: str, records: ScratchRecords) -> Bundle:
     """Writes records, which lie back to back in key order, at the end of the open file `name`."""
-    run = Run(name, split, file.tell(), len(records), len(records.data))
-    write_stretch(file, run, records, first_row=0, first_byte=0)
-    return run
+    bundle = Bundle(name, split, file.tell(), len(records), len(records.data))
+    write_stretch(file, bundle, records, first_row=0, first_byte=0)
+    return bundle
 
 
 def write_stretch(
-    file: BinaryIO, run: Run, records: ScratchRecords, *, first_row: int, first_byte: int
+    file: BinaryIO, bundle: Bundle, records: ScratchRecords, *, first_row: int, first_byte: int
 ) -> None:
-    """Writes some of a run's records. A next stretch replaces the row that ends this one."""
+    """Writes some of a bundle's records. A next stretch replaces the row that ends this one."""
     index = np.zeros((len(records) + 1, 4), np.uint64)
     index[:-1, _KEY] = records.keys
     index[:, _START] = first_byte + offsets_of(records.sizes)
     index[:-1, _CHECKSUM] = crc32c_of_each(records.data, records.starts, records.sizes)
-    index[:, _SEAL] = _seals(index, run.row_offset(first_row))
-    file.seek(run.row_offset(first_row))
+    index[:, _SEAL] = _seals(index, bundle.row_offset(first_row))
+    file.seek(bundle.row_offset(first_row))
     file.write(index.data)
-    file.seek(run.records_offset + first_byte)
+    file.seek(bundle.records_offset + first_byte)
     file.write(records.data.data)
 
 
@@ -79,69 +83,71 @@ def _seals(index: Array, file_offset: int) -> Array:
 
 
 def read_parts(
-    work: Path, runs: Sequence[Run], low: int = 0, high: int = KEYS
+    work: Path, bundles: Sequence[Bundle], low: int = 0, high: int = KEYS
 ) -> Iterator[ScratchRecords]:
     """The checked records with `low <= key < high`, in key order, about `PART_BYTES` at a time.
 
     Each part reuses the memory of the one before.
     """
-    expected_bytes = sum(run.nbytes for run in runs) * (high - low) // KEYS
+    expected_bytes = sum(bundle.nbytes for bundle in bundles) * (high - low) // KEYS
     parts = 1 + expected_bytes // PART_BYTES
     edges = [low + (high - low) * part // parts for part in range(parts + 1)]
-    rows_at_edges = [_first_rows_from(edges, work, run) for run in runs]
+    rows_at_edges = [_first_rows_from(edges, work, bundle) for bundle in bundles]
     buffer = np.empty(0, np.uint8)
     for part in range(parts):
         indexes = []
-        for run, rows in zip(runs, rows_at_edges, strict=True):
-            indexes.append(_read_index(work, run, rows[part], rows[part + 1]))
+        for bundle, rows in zip(bundles, rows_at_edges, strict=True):
+            indexes.append(_read_index(work, bundle, rows[part], rows[part + 1]))
         nbytes = sum(int(index[-1, _START] - index[0, _START]) for index in indexes)
         if len(buffer) < nbytes:
             buffer = np.empty(nbytes * 9 // 8, np.uint8)
         if nbytes:
-            yield _read_records(work, runs, indexes, buffer[:nbytes]).in_key_order()
+            yield _read_records(work, bundles, indexes, buffer[:nbytes]).in_key_order()
 
 
-def _first_rows_from(keys: list[int], work: Path, run: Run) -> list[int]:
+def _first_rows_from(keys: list[int], work: Path, bundle: Bundle) -> list[int]:
     """For each key, the first row that has it or a higher one. `_read_index` checks the answer."""
-    path = work / run.file
-    if not path.exists() or path.stat().st_size < run.records_offset + run.nbytes:
+    path = work / bundle.file
+    if not path.exists() or path.stat().st_size < bundle.records_offset + bundle.nbytes:
         raise damaged(path)
-    index = np.memmap(path, np.uint64, "r", run.offset, (run.examples, 4))
+    index = np.memmap(path, np.uint64, "r", bundle.offset, (bundle.examples, 4))
     possible_keys = np.array([key for key in keys if key < KEYS], np.uint64)
     rows: list[int] = np.searchsorted(index[:, _KEY], possible_keys).tolist()
     if keys[-1] == KEYS:
-        rows.append(run.examples)
+        rows.append(bundle.examples)
     return rows
 
 
-def _read_index(work: Path, run: Run, start: int, stop: int) -> Array:
+def _read_index(work: Path, bundle: Bundle, start: int, stop: int) -> Array:
     """The rows from `start` to `stop`, both included.
 
     The row before is checked as well. A search that a damaged key has misled ends beside a
     damaged row, so with whole rows on both sides of each end, no record has been left out.
     """
     if stop < start:
-        raise damaged(work / run.file)
+        raise damaged(work / bundle.file)
     first = max(0, start - 1)
     index = np.empty((stop + 1 - first, 4), np.uint64)
-    _read_into(index, work / run.file, run.row_offset(first))
-    if not np.array_equal(index[:, _SEAL], _seals(index, run.row_offset(first))):
-        raise damaged(work / run.file)
+    _read_into(index, work / bundle.file, bundle.row_offset(first))
+    if not np.array_equal(index[:, _SEAL], _seals(index, bundle.row_offset(first))):
+        raise damaged(work / bundle.file)
     return index[start - first :]
 
 
 def _read_records(
-    work: Path, runs: Sequence[Run], indexes: list[Array], data: Array
+    work: Path, bundles: Sequence[Bundle], indexes: list[Array], data: Array
 ) -> ScratchRecords:
-    """The records that each run's index rows describe, read into `data`."""
+    """The records that each bundle's index rows describe, read into `data`."""
     sizes = []
     position = 0
-    for run, index in zip(runs, indexes, strict=True):
+    for bundle, index in zip(bundles, indexes, strict=True):
         starts = index[:, _START].astype(np.int64)
         sizes.append(starts[1:] - starts[:-1])
         end = position + int(starts[-1] - starts[0])
         if end > position:
-            _read_into(data[position:end], work / run.file, run.records_offset + int(starts[0]))
+            _read_into(
+                data[position:end], work / bundle.file, bundle.records_offset + int(starts[0])
+            )
         position = end
 
     rows = np.concatenate([index[:-1] for index in indexes])
@@ -149,8 +155,8 @@ def _read_records(
     checksums = crc32c_of_each(data, records.starts, records.sizes)
     is_damaged = checksums.view(np.uint64) != rows[:, _CHECKSUM]
     if is_damaged.any():
-        run_of_record = np.repeat(np.arange(len(runs)), [len(own) for own in sizes])
-        raise damaged(work / runs[run_of_record[is_damaged][0]].file)
+        bundle_of_record = np.repeat(np.arange(len(bundles)), [len(own) for own in sizes])
+        raise damaged(work / bundles[bundle_of_record[is_damaged][0]].file)
     return records
 
 
@@ -165,12 +171,12 @@ def _read_into(array: Array, path: Path, offset: int) -> None:
         raise damaged(path)
 
 
-def lowest_keys(work: Path, runs: Sequence[Run], count: int) -> Array:
+def lowest_keys(work: Path, bundles: Sequence[Bundle], count: int) -> Array:
     """The `count` lowest keys, in order. At most about three times as many are held at once."""
     held: list[Array] = []
     number_held = 0
-    for run in runs:
-        index = _read_index(work, run, 0, min(count, run.examples))
+    for bundle in bundles:
+        index = _read_index(work, bundle, 0, min(count, bundle.examples))
         held.append(index[:-1, _KEY].copy())
         number_held += len(held[-1])
         if number_held > 2 * count:
@@ -179,10 +185,10 @@ def lowest_keys(work: Path, runs: Sequence[Run], count: int) -> Array:
     return np.sort(np.concatenate(held))[:count]
 
 
-def grouped(runs: Sequence[Run], nbytes: int) -> list[tuple[Run, ...]]:
-    """Neighbouring runs, about `nbytes` to a group."""
-    groups: dict[int, list[Run]] = {}
-    bytes_before = itertools.accumulate((run.nbytes for run in runs), initial=0)
-    for run, position in zip(runs, bytes_before, strict=False):
-        groups.setdefault(position // nbytes, []).append(run)
+def grouped(bundles: Sequence[Bundle], nbytes: int) -> list[tuple[Bundle, ...]]:
+    """Neighbouring bundles, about `nbytes` to a group."""
+    groups: dict[int, list[Bundle]] = {}
+    bytes_before = itertools.accumulate((bundle.nbytes for bundle in bundles), initial=0)
+    for bundle, position in zip(bundles, bytes_before, strict=False):
+        groups.setdefault(position // nbytes, []).append(bundle)
     return [tuple(group) for group in groups.values()]

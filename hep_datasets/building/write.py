@@ -32,25 +32,25 @@ class WrittenShard:
 @dataclass(frozen=True)
 class WriteTask(Task[WrittenShard]):
     finisher: Finisher
-    all_runs_digest: str
-    """The finisher depends on all the runs, and not only on this split's."""
+    all_bundles_digest: str
+    """The finisher depends on all the bundles, and not only on this split's."""
     shard_class: type[Shard]
     file: str
-    runs: tuple[spill.Run, ...]
+    bundles: tuple[spill.Bundle, ...]
     keys: range
     expected_examples: int
     result_type = WrittenShard
 
     @property
     def name(self) -> str:
-        return f"write-{digest(self.all_runs_digest, self.file, self.keys)}"
+        return f"write-{digest(self.all_bundles_digest, self.file, self.keys)}"
 
     @property
     def events(self) -> int:
         return self.expected_examples
 
     def is_done(self, work: Path) -> bool:
-        """No later task reads the shard, so one that an earlier run left is checked here."""
+        """No later task reads the shard, so one that an earlier attempt left is checked here."""
         shard = work / STAGED / self.file
         if not super().is_done(work) or not shard.exists():
             return False
@@ -69,7 +69,7 @@ class WriteTask(Task[WrittenShard]):
             self.shard_class.write_columns(str(path), self.finisher.layout, counted_batches())
             return WrittenShard(
                 file=self.file,
-                split=self.runs[0].split,
+                split=self.bundles[0].split,
                 events=sum(batch_sizes),
                 nbytes=path.stat().st_size,
                 checksum=checksum(path),
@@ -81,11 +81,11 @@ class WriteTask(Task[WrittenShard]):
         scratch_layout = ScratchLayout(self.finisher.schema)
         rows_per_block = rows_within(self.finisher.layout, self.shard_class.block_bytes)
         rows_so_far = 0
-        for part in spill.read_parts(work, self.runs, self.keys.start, self.keys.stop):
+        for part in spill.read_parts(work, self.bundles, self.keys.start, self.keys.stop):
             edges = self._batch_edges(len(part), rows_so_far, rows_per_block)
             for start, stop in itertools.pairwise(edges):
                 examples = scratch_layout.decode(part.take(slice(start, stop)))
-                yield self.finisher.finish(examples, self.runs[0].split, losses)
+                yield self.finisher.finish(examples, self.bundles[0].split, losses)
             rows_so_far += len(part)
 
     def _batch_edges(self, rows: int, rows_so_far: int, rows_per_block: int) -> list[int]:

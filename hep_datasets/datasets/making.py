@@ -79,7 +79,7 @@ def build(
 def _both_passes_with_repairs(
     request: Request, work: Path, runner: Runner
 ) -> tuple[Outcome, list[WrittenShard]]:
-    """Finished tasks keep their results, so starting over redoes only what was damaged."""
+    """Starting over redoes only the tasks whose scratch files are damaged or gone."""
     repairs = 0
     while True:
         try:
@@ -97,13 +97,13 @@ def _both_passes_with_repairs(
 def _both_passes(
     request: Request, work: Path, runner: Runner
 ) -> tuple[Outcome, list[WrittenShard]]:
-    outcome, runs = first_pass(request.inputs, work, runner)
+    outcome, bundles = first_pass(request.inputs, work, runner)
     for message in outcome.warnings():
         warn(message)
     finisher = outcome.finisher
     splits = outcome.plan.splits.names
     with located(outcome.plan.source):
-        shards = second_pass(finisher, runs, splits, request.shards, work, runner)
+        shards = second_pass(finisher, bundles, splits, request.shards, work, runner)
     return outcome, shards
 
 

@@ -100,15 +100,15 @@ def test_damage_between_the_passes_of_one_run_is_made_good(recipe, monkeypatch):
         attempts = []
 
         def after_damage(
-            finisher, runs, splits, settings, work, runner, place=place, seen=attempts
+            finisher, bundles, splits, settings, work, runner, place=place, seen=attempts
         ):
             if not seen:
-                offset = runs[1].offset if place == "index" else runs[1].records_offset
-                with (work / runs[1].file).open("r+b") as file:
+                offset = bundles[1].offset if place == "index" else bundles[1].records_offset
+                with (work / bundles[1].file).open("r+b") as file:
                     file.seek(offset + PAGE)
                     file.write(bytes(PAGE))
             seen.append(place)
-            return second_pass(finisher, runs, splits, settings, work, runner)
+            return second_pass(finisher, bundles, splits, settings, work, runner)
 
         monkeypatch.setattr(making, "second_pass", after_damage)
         assert built(recipe, place) == expected
@@ -116,13 +116,13 @@ def test_damage_between_the_passes_of_one_run_is_made_good(recipe, monkeypatch):
 
 
 def test_a_disk_that_keeps_damaging_stops_the_build(recipe, monkeypatch):
-    append_run = spill.append_run
+    append_bundle = spill.append_bundle
 
     def append_badly(file, *arguments):
-        run = append_run(file, *arguments)
+        bundle = append_bundle(file, *arguments)
         file.seek(-8, os.SEEK_CUR)
         file.write(b"damaged!")
-        return run
+        return bundle
 
     monkeypatch.setattr(spill, "append_run", append_badly)
     done = command("build", recipe, *FLAGS)
