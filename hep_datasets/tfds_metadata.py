@@ -34,27 +34,13 @@ def describe(request: "Request", contents: "DatasetOutline", directory: Path) ->
     )
     info = tfds.core.DatasetInfo(
         builder=identity,
-        description="\n".join([_DESCRIPTION, "", *contents.outline]),
+        description="\n".join([_DESCRIPTION, "", *contents.description]),
         features=features_of(contents.layout, contents.class_names),
-        supervised_keys=supervised_keys([column.name for column in contents.layout]),
+        supervised_keys=contents.supervised_keys,
     )
     info.set_file_format(request.shards.file_format)
     info.set_splits(_splits(request, contents, directory))
     info.write_to_directory(directory)
-
-
-def supervised_keys(column_names: list[str]) -> tuple[str, ...] | None:
-    """What `as_supervised` gives: the inputs, the label or else the targets, and any weight."""
-    if "label" in column_names:
-        truth = "label"
-    elif any(name.startswith("targets/") for name in column_names):
-        truth = "targets"
-    else:
-        return None
-    for weight in ("train_weight", "weight"):
-        if weight in column_names:
-            return ("inputs", truth, weight)
-    return ("inputs", truth)
 
 
 def _splits(request: "Request", contents: "DatasetOutline", directory: Path) -> Any:

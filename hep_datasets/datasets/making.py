@@ -25,7 +25,7 @@ from hep_datasets.datasets import catalog, record
 from hep_datasets.datasets.recording import record_of_build
 from hep_datasets.planning.labels import is_class_name
 from hep_datasets.schema import specs_file
-from hep_datasets.schema.example import LABEL, ExampleSchema
+from hep_datasets.schema.example import LABEL, TRAIN_WEIGHT, WEIGHT, ExampleSchema, Role
 from hep_datasets.schema.specs import SpecsData
 from hep_datasets.specs import with_methods
 from tfds_adapters.reading import manifest
@@ -41,9 +41,9 @@ class DatasetOutline:
 
     layout: Layout
     class_names: dict[str, tuple[str, ...]]
+    supervised_keys: tuple[str, ...] | None
     shards: list[WrittenShard]
-    outline: list[str]
-    """Lines for the dataset's description."""
+    description: list[str]
 
 
 Describe = Callable[[Request, DatasetOutline, Path], None]
@@ -121,10 +121,15 @@ def _write_metadata(
     build_record = record_of_build(request, outcome, shards)
     (staged / record.FILE_NAME).write_text(documents.to_json(build_record))
 
-    layout = outcome.finisher.layout
-    class_names = _class_names(outcome.finisher.schema, specs)
-    describe(request, DatasetOutline(layout, class_names, shards, _description(specs)), staged)
-    manifest.write_manifest(staged, layout, checksums)
+    outline = DatasetOutline(
+        layout=outcome.finisher.layout,
+        class_names=_class_names(outcome.finisher.schema, specs),
+        supervised_keys=_supervised_keys(outcome.finisher.schema),
+        shards=shards,
+        description=_description(specs),
+    )
+    describe(request, outline, staged)
+    manifest.write_manifest(staged, outline.layout, checksums)
     return build_record
 
 
@@ -137,6 +142,20 @@ def _class_names(schema: ExampleSchema, specs: SpecsData) -> dict[str, tuple[str
     if specs.classes and LABEL in schema:
         class_names[LABEL] = specs.classes
     return class_names
+
+
+def _supervised_keys(schema: ExampleSchema) -> tuple[str, ...] | None:
+    """What `as_supervised` gives: the inputs, the label or else the targets, and any weight."""
+    if LABEL in schema:
+        truth = LABEL
+    elif any(field.role is Role.TARGET for field in schema.fields):
+        truth = "targets"
+    else:
+        return None
+    for weight in (TRAIN_WEIGHT, WEIGHT):
+        if weight in schema:
+            return ("inputs", truth, weight)
+    return ("inputs", truth)
 
 
 def _description(specs: SpecsData) -> list[str]:
