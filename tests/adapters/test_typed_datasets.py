@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from hep_datasets.tfds_metadata import supervised_keys
 from support import FORMATS, command, flat
 from tfds_adapters.bridge.features import features_of
 from tfds_adapters.encoding.layout import Column
@@ -63,7 +62,7 @@ def stored_dataset(file_format):
     info = tfds.core.DatasetInfo(
         builder=tfds.core.DatasetIdentity("typed", tfds.core.Version("1.0.0"), str(folder), "m"),
         features=features_of(LAYOUT, {}),
-        supervised_keys=supervised_keys(list(EXAMPLES)),
+        supervised_keys=("inputs", "targets", "weight"),
     )
     info.set_file_format(file_format)
     names = tfds.core.ShardedFileTemplate(
@@ -106,6 +105,3 @@ def test_targets_stand_in_for_a_label():
         {"inputs": inputs, "targets": targets, "weight": weight}
         for inputs, targets, weight in dataset.as_numpy_iterator()
     )
-    assert supervised_keys(["targets/mass", "label"]) == ("inputs", "label")
-    assert supervised_keys(["targets/mass", "weight", "train_weight"])[2] == "train_weight"
-    assert supervised_keys(["inputs/targets", "weight"]) is None

@@ -227,6 +227,21 @@ def test_frozen_specs_and_transform_carry_the_targets():
             build({"files": "mc.root", "specs": trained.data_dir, "targets": changed})
 
 
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"weight": "2"}, None),
+        ({"targets": {"mass": "truth_mass"}, "weight": "2"}, ("inputs", "targets", "weight")),
+        (
+            {"targets": {"mass": "truth_mass"}, "label": "nJet > 1", "balance": True},
+            ("inputs", "label", "train_weight"),
+        ),
+    ],
+)
+def test_the_label_or_else_the_targets_are_supervised(keys, expected):
+    assert build({"files": simulation()} | keys).info.supervised_keys == expected
+
+
 def test_supervised_pairs_and_the_default_features(caplog):
     recipe = {"files": simulation(), "targets": {"mass": "truth_mass"}}
     builder = build(recipe)

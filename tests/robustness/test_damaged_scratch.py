@@ -124,7 +124,7 @@ def test_a_disk_that_keeps_damaging_stops_the_build(recipe, monkeypatch):
         file.write(b"damaged!")
         return bundle
 
-    monkeypatch.setattr(spill, "append_run", append_badly)
+    monkeypatch.setattr(spill, "append_bundle", append_badly)
     done = command("build", recipe, *FLAGS)
     assert done.returncode == 1
     assert ".spill: this scratch file is damaged yet again; check the disk" in done.stderr
