@@ -197,6 +197,8 @@ def frozen_targets(
     for target in specs.targets:
         if target.name in stated:
             target = _as_restated(target, stated.pop(target.name))
+        else:
+            target = _with_top_level_missing(target, recipe)
         for feature in target.features:
             checker.keys.setdefault(feature.expression, f"specs: {target.key}")
         for feature, column in zip(target.features, checked_columns(target, checker), strict=True):
@@ -206,6 +208,15 @@ def frozen_targets(
     for requested in stated.values():
         targets.append(_added_target(requested, groups, checker))
     return tuple(targets)
+
+
+def _with_top_level_missing(target: Target, recipe: Recipe) -> Target:
+    """The one setting of the top level that reaches a target, unless the target has its own."""
+    if "missing" not in recipe.settings:
+        return target
+    top_level = RequestedFeature("specs", "", {"missing": recipe.settings["missing"]})
+    features = [_with_settings(feature, top_level, target) for feature in target.features]
+    return replace(target, features=tuple(features))
 
 
 def _as_restated(target: Target, requested: RequestedTarget) -> Target:

@@ -242,6 +242,18 @@ def test_the_label_or_else_the_targets_are_supervised(keys, expected):
     assert build({"files": simulation()} | keys).info.supervised_keys == expected
 
 
+def test_the_top_level_missing_reaches_frozen_targets():
+    path = write_root("gaps.root", {"x": [1.0, 2.0, 3.0], "truth": [-999, 7, 5]})
+    targets = {"plain": "truth", "own": {"value": "truth", "missing": 7}}
+    trained = build({"files": path, "targets": targets})
+    frozen = {"files": path, "specs": trained.data_dir, "missing": -999, "pad": 9}
+    for recipe in (frozen, frozen | {"targets": targets}):
+        found = in_file_order(build(recipe))
+        assert found["targets/plain"].tolist() == [-1, 7, 5]
+        assert found["targets/plain_mask"].tolist() == [False, True, True]
+        assert found["targets/own"].tolist() == [-999, -1, 5]
+
+
 def test_supervised_pairs_and_the_default_features(caplog):
     recipe = {"files": simulation(), "targets": {"mass": "truth_mass"}}
     builder = build(recipe)
