@@ -166,9 +166,11 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
 
         config = self._config
         counted("workers", config.workers)
-        storage = ShardSettings.of(config.file_format, config.naming, config.shard_size, **limits)
-        self._request = Request(inputs, storage)
-        config.file_format = storage.file_format
+        shard_settings = ShardSettings.of(
+            config.file_format, config.naming, config.shard_size, **limits
+        )
+        self._request = Request(inputs, shard_settings)
+        config.file_format = shard_settings.file_format
         self._point_at(self._request.config_name, version)
 
     def _point_at(self, full_name: str, version: Any = None) -> None:

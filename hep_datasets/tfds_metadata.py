@@ -38,7 +38,7 @@ def describe(request: "Request", contents: "DatasetOutline", directory: Path) ->
         features=features_of(contents.layout, contents.class_names),
         supervised_keys=contents.supervised_keys,
     )
-    info.set_file_format(request.shards.file_format)
+    info.set_file_format(request.shard_settings.file_format)
     info.set_splits(_splits(request, contents, directory))
     info.write_to_directory(directory)
 
@@ -50,9 +50,9 @@ def _splits(request: "Request", contents: "DatasetOutline", directory: Path) -> 
 
     file_names = tfds.core.ShardedFileTemplate(
         data_dir=directory,
-        template=template(request.shards.naming),
+        template=template(request.shard_settings.naming),
         dataset_name=DATASET,
-        filetype_suffix=request.shards.file_format,
+        filetype_suffix=request.shard_settings.file_format,
     )
     split_names = dict.fromkeys(shard.split for shard in contents.shards)
     splits = []

@@ -78,7 +78,7 @@ def _plan_and_scan(
 def _digest_of(plan: Plan) -> str:
     """Of all that decides what pass 1 writes. It ignores the fields that only messages use."""
     all_of_the_specs = vars(plan.specs)  # their own repr shows only the shapes
-    return digest(replace(plan, source="", keys={}, notes=()), all_of_the_specs)
+    return digest(replace(plan, source="", key_paths={}, notes=()), all_of_the_specs)
 
 
 def _scan(

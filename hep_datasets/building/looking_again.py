@@ -20,8 +20,8 @@ _TASK_BYTES = 64_000_000
 @dataclass
 class LookResult:
     statistics: Statistics
-    sample_sizes: dict[str, int]
-    """The samples themselves lie in the task's scratch file, in this order, as float64."""
+    value_counts: dict[str, int]
+    """The values for quantiles lie in the task's scratch file, in this order, as float64."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class LookTask(Task[LookResult]):
         return f"look-{digest(self.all_bundles_digest, self.bundles)}"
 
     @property
-    def events(self) -> int:
+    def progress(self) -> int:
         return sum(bundle.examples for bundle in self.bundles)
 
     @property
     def scratch_file(self) -> str:
-        return f"{self.name}.samples"
+        return f"{self.name}.values"
 
     def run(self, work: Path) -> LookResult:
         layout = ScratchLayout(self.schema)
@@ -52,9 +52,9 @@ class LookTask(Task[LookResult]):
             self.look.findings_in(layout.decode(part), part.keys) for part in parts
         )
         with placed(work, self.scratch_file) as path, path.open("wb") as file:
-            for sample in findings.samples.values():
-                file.write(sample.data)
-        sizes = {name: len(sample) for name, sample in findings.samples.items()}
+            for values in findings.quantile_values.values():
+                file.write(values.data)
+        sizes = {name: len(values) for name, values in findings.quantile_values.items()}
         return LookResult(findings.statistics, sizes)
 
     def findings(self, work: Path) -> Findings:
@@ -62,8 +62,8 @@ class LookTask(Task[LookResult]):
         result = self.result(work)
         findings = Findings(result.statistics)
         with (work / self.scratch_file).open("rb") as file:
-            for name, size in result.sample_sizes.items():
-                findings.samples[name] = np.fromfile(file, np.float64, size)
+            for name, size in result.value_counts.items():
+                findings.quantile_values[name] = np.fromfile(file, np.float64, size)
         return findings
 
 

@@ -26,7 +26,7 @@ class MergeTask(Task[Bundle]):
         return f"merge-{digest(self.bundles)}"
 
     @property
-    def events(self) -> int:
+    def progress(self) -> int:
         return sum(bundle.examples for bundle in self.bundles)
 
     @property
@@ -35,7 +35,8 @@ class MergeTask(Task[Bundle]):
 
     def run(self, work: Path) -> Bundle:
         nbytes = sum(bundle.nbytes for bundle in self.bundles)
-        merged = Bundle(self.scratch_file, self.bundles[0].split, 0, self.events, nbytes)
+        examples = sum(bundle.examples for bundle in self.bundles)
+        merged = Bundle(self.scratch_file, self.bundles[0].split, 0, examples, nbytes)
         rows_written = 0
         bytes_written = 0
         with placed(work, merged.file) as path, path.open("wb") as file:

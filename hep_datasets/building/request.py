@@ -114,13 +114,13 @@ class ShardSettings:
         max_examples_per_split: int | None = None,
     ) -> "ShardSettings":
         """From what a user gave. `file_format` is a name, or a member of TFDS's enumeration."""
-        shards = shard_class(getattr(file_format, "value", file_format) or "tfrecord")
-        naming = naming or shards.naming
+        format_class = shard_class(getattr(file_format, "value", file_format) or "tfrecord")
+        naming = naming or format_class.naming
         template(naming)  # which refuses an unknown one
         if shard_size is None:
             shard_size = DEFAULT_SHARD_SIZE
         return cls(
-            file_format=shards.name,
+            file_format=format_class.name,
             naming=naming,
             shard_size=parse_size(shard_size),
             num_shards=counted("num_shards", num_shards),
@@ -133,7 +133,7 @@ class Request:
     """What to build. Two equal requests give the same dataset, in the same folder."""
 
     inputs: Inputs
-    shards: ShardSettings
+    shard_settings: ShardSettings
 
     @cached_property
     def config_name(self) -> str:
@@ -154,14 +154,14 @@ class Request:
             inputs.frozen_text,
             inputs.max_events,
             preproc,
-            vars(self.shards),
+            vars(self.shard_settings),
         ]
         fingerprint = hashlib.sha256(json.dumps(facts).encode()).hexdigest()
         return f"{inputs.name}-{fingerprint[:FINGERPRINT_DIGITS]}"
 
     @property
     def partial(self) -> bool:
-        return bool(self.inputs.max_events or self.shards.max_examples_per_split)
+        return bool(self.inputs.max_events or self.shard_settings.max_examples_per_split)
 
 
 def _without_paths(document: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -51,21 +51,21 @@ class Runner(abc.ABC):
     ) -> Iterator[Result]:
         """Runs the tasks that have no result yet. The results then load one by one, in order."""
         pending = [task for task in tasks if not task.is_done(work)]
-        total = sum(task.events for task in tasks)
+        total = sum(task.progress for task in tasks)
         seconds_between_updates = 10.0  # so that a log file is not flooded
         if sys.stderr.isatty():
             seconds_between_updates = 0.2
         with tqdm(
             desc=title,
             total=total,
-            initial=total - sum(task.events for task in pending),
+            initial=total - sum(task.progress for task in pending),
             unit=unit,
             unit_scale=total > 999,
             mininterval=seconds_between_updates,
             disable=not self.show_progress,
         ) as bar:
             if pending:
-                self.execute(pending, work, lambda task: bar.update(task.events))
+                self.execute(pending, work, lambda task: bar.update(task.progress))
         return (task.result(work) for task in tasks)
 
 
@@ -109,7 +109,7 @@ class LocalRunner(Runner):
             self._pool = self._new_pool()
         try:
             futures = {self._pool.submit(task.execute, work): task for task in tasks}
-            if self._meanwhile and sum(task.events for task in tasks) > _EVENTS_THAT_TAKE_A_WHILE:
+            if self._meanwhile and sum(task.progress for task in tasks) > _EVENTS_THAT_TAKE_A_WHILE:
                 self._meanwhile()
             for future in concurrent.futures.as_completed(futures):
                 future.result()

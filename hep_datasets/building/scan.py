@@ -58,7 +58,7 @@ class ScanTask(Task[ScanResult]):
         return f"scan-{digest(self.plan_digest, entries, self.keep_examples)}"
 
     @property
-    def events(self) -> int:
+    def progress(self) -> int:
         return sum(piece.events for piece in self.pieces)
 
     @property

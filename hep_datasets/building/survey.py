@@ -50,7 +50,7 @@ class DescribeTask(Task[Descriptions]):
         return f"describe-{digest(self.files)}"
 
     @property
-    def events(self) -> int:
+    def progress(self) -> int:
         return len(self.files)
 
     def run(self, work: Path) -> Descriptions:

@@ -48,8 +48,8 @@ class Task(abc.ABC, Generic[Result]):
         """The same in two runs of a build if, and only if, the work is the same."""
 
     @property
-    def events(self) -> int:
-        """Its share of the progress bar."""
+    def progress(self) -> int:
+        """Its share of the progress bar, in events or in files."""
         return 1
 
     @property

@@ -46,7 +46,7 @@ class WriteTask(Task[WrittenShard]):
         return f"write-{digest(self.all_bundles_digest, self.file, self.keys)}"
 
     @property
-    def events(self) -> int:
+    def progress(self) -> int:
         return self.expected_examples
 
     def is_done(self, work: Path) -> bool:

@@ -29,9 +29,9 @@ def build(arguments: Namespace) -> None:
 
     It does not go through `HepEvents`, so that TFDS can load while the workers are busy.
     """
-    storage = ShardSettings.of(arguments.format, arguments.naming, arguments.shard_size)
+    shard_settings = ShardSettings.of(arguments.format, arguments.naming, arguments.shard_size)
     inputs = _inputs(arguments, specs_file=arguments.specs)
-    request = Request(inputs, storage)
+    request = Request(inputs, shard_settings)
     if arguments.dry_run:
         from hep_datasets.inspection.estimate import estimate
 

@@ -103,7 +103,7 @@ def _both_passes(
     finisher = outcome.finisher
     splits = outcome.plan.splits.names
     with located(outcome.plan.source):
-        shards = second_pass(finisher, bundles, splits, request.shards, work, runner)
+        shards = second_pass(finisher, bundles, splits, request.shard_settings, work, runner)
     return outcome, shards
 
 

@@ -32,27 +32,27 @@ class Scope:
         chunk: The branches, by name.
         events: How many events they hold.
         define: The expression of each defined name. Each is evaluated once, when first needed.
-        keys: Where in the recipe each expression stands, for errors.
+        key_paths: Where in the recipe each expression stands, for errors.
     """
 
     def __init__(
-        self, chunk: Chunk, events: int, define: Mapping[str, str], keys: Mapping[str, str]
+        self, chunk: Chunk, events: int, define: Mapping[str, str], key_paths: Mapping[str, str]
     ) -> None:
         self.events = events
         self._chunk = chunk
         self._define = define
-        self._keys = keys
+        self._key_paths = key_paths
         self._defined: Chunk = {}
 
     def take(self, rows: Array) -> "Scope":
         """The scope of some events, given in ascending order."""
         if len(rows) == self.events:
             return self
-        return Scope(take_events(self._chunk, rows), len(rows), self._define, self._keys)
+        return Scope(take_events(self._chunk, rows), len(rows), self._define, self._key_paths)
 
     def blaming(self, text: str) -> contextlib.AbstractContextManager[None]:
         """Starts any error's message with the place in the recipe where `text` stands."""
-        return located(self._keys.get(text, text))
+        return located(self._key_paths.get(text, text))
 
     def value(self, text: str) -> Jagged:
         """An expression's value or list for each event. A bare branch is not copied."""
@@ -106,7 +106,7 @@ class Scope:
             if name in self._chunk:
                 no_events = self._chunk[name].take(slice(0, 0))
                 without_nulls[name] = replace(no_events, missing=None)
-        trial = Scope(without_nulls, 0, self._define, self._keys)
+        trial = Scope(without_nulls, 0, self._define, self._key_paths)
         return trial.value(text).missing is not None
 
     def _definitions_behind(self, text: str) -> list[str]:

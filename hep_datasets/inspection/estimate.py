@@ -114,7 +114,8 @@ def _outlook(request: Request, finisher: Finisher, trial: Trial, work: Path) -> 
         table(["split", "events"], split_rows),
         table(["group", "shape", "padding"], shapes, "<<"),
         f"About {round(examples):,} events pass, and take {size} on disk as "
-        f"{request.shards.file_format}. {overall_padding:.1%} of the input values are padding.",
+        f"{request.shard_settings.file_format}. "
+        f"{overall_padding:.1%} of the input values are padding.",
     ]
 
 
@@ -148,7 +149,9 @@ def _trial_shard(
 
     def size_with(rows: int) -> int:
         first = {name: values[:rows] for name, values in batch.items()}
-        shard_class(request.shards.file_format).write_columns(str(path), finisher.layout, [first])
+        shard_class(request.shard_settings.file_format).write_columns(
+            str(path), finisher.layout, [first]
+        )
         return path.stat().st_size
 
     rows = rows_in(batch)

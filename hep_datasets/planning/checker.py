@@ -26,16 +26,16 @@ class Checker:
     """Remembers which branches the checked expressions read, and what there is to warn of."""
 
     def __init__(
-        self, inputs: InputBranches, define: Mapping[str, str], keys: Mapping[str, str]
+        self, inputs: InputBranches, define: Mapping[str, str], key_paths: Mapping[str, str]
     ) -> None:
         self.inputs = inputs
         self.define = dict(define)
-        self.keys = dict(keys)
+        self.key_paths = dict(key_paths)
         """Where in the recipe each expression stands."""
         self.branches: Schema = {}
         """Those that the expressions checked so far read."""
         self._no_events: Chunk = {}
-        self._scope = Scope(self._no_events, 0, self.define, self.keys)
+        self._scope = Scope(self._no_events, 0, self.define, self.key_paths)
         self._names_by_note: dict[str, dict[str, None]] = {}
 
     def note(self, message: str, name: str) -> None:
@@ -47,7 +47,7 @@ class Checker:
 
     def fail(self, text: str, message: str) -> Error:
         """An error that starts with the expression's place in the recipe."""
-        return Error(f"{self.keys.get(text, text)}: {message}")
+        return Error(f"{self.key_paths.get(text, text)}: {message}")
 
     def available(self, texts: Iterable[str]) -> bool:
         """Whether each branch that the expressions read is in at least one file."""
@@ -85,7 +85,7 @@ class Checker:
         branches = [name for name in names if self._is_branch(name)]
         for name in branches:
             mentioned_in = self._first_mention(name, text, names)
-            with located(self.keys.get(mentioned_in, mentioned_in)):
+            with located(self.key_paths.get(mentioned_in, mentioned_in)):
                 self._add_branch(name, mentioned_in)
                 self._check_presence(name, sample, if_absent)
         for name in branches:
@@ -140,7 +140,7 @@ class Checker:
         if not files:
             return
         as_boolean = empty_column(replace(self.branches[name], dtype="bool"))
-        scope = Scope(self._no_events | {name: as_boolean}, 0, self.define, self.keys)
+        scope = Scope(self._no_events | {name: as_boolean}, 0, self.define, self.key_paths)
         try:
             differs = scope.conditions(text) != self._scope.conditions(text)
         except Error:

@@ -61,7 +61,7 @@ class Expander:
 
         features = []
         for name, expression in expressions.items():
-            self._checker.keys[expression] = requested.key
+            self._checker.key_paths[expression] = requested.key
             features.append(Feature(name, expression, **requested.settings))
         return features
 

@@ -149,10 +149,10 @@ def _with_recipe_settings(
     features = []
     for feature in group.features:
         item = item_of_feature.get(feature.name, top_level)
-        checker.keys[feature.expression] = item.key
+        checker.key_paths[feature.expression] = item.key
         features.append(_with_settings(feature, item, group))
     for text in group.expressions:
-        checker.keys.setdefault(text, "specs")
+        checker.key_paths.setdefault(text, "specs")
     group = replace(group, features=tuple(features))
 
     for fitted, found in zip(features, checked_group(group, checker).features, strict=True):
@@ -200,7 +200,7 @@ def frozen_targets(
         else:
             target = _with_top_level_missing(target, recipe)
         for feature in target.features:
-            checker.keys.setdefault(feature.expression, f"specs: {target.key}")
+            checker.key_paths.setdefault(feature.expression, f"specs: {target.key}")
         for feature, column in zip(target.features, checked_columns(target, checker), strict=True):
             if not target.of and feature.jagged != bool(column.depth):
                 raise _of_another_kind(feature, checker)

@@ -34,7 +34,7 @@ class Plan:
     branches: Schema
     """Those that have to be read, each in the type that holds its values from every file."""
     define: dict[str, str]
-    keys: dict[str, str]
+    key_paths: dict[str, str]
     """Where in the recipe each expression stands."""
     footprint: Footprint
     label: Label | None
@@ -97,9 +97,9 @@ def _new_checker(
     recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData | None
 ) -> Checker:
     if not frozen:
-        return Checker(InputBranches(recipe, files, {}), recipe.define, recipe.keys)
+        return Checker(InputBranches(recipe, files, {}), recipe.define, recipe.key_paths)
     inputs = InputBranches(recipe, files, frozen.branches)
-    return Checker(inputs, merged_definitions(recipe, frozen), recipe.keys)
+    return Checker(inputs, merged_definitions(recipe, frozen), recipe.key_paths)
 
 
 def _index_branches(files: Sequence[DescribedFile]) -> list[str]:
@@ -158,7 +158,7 @@ def _checked_plan(
         schema=ExampleSchema(tuple(fields)),
         branches=dict(checker.branches),
         define=checker.define,
-        keys=checker.keys,
+        key_paths=checker.key_paths,
         footprint=footprint,
         label=label,
         weights=weights,

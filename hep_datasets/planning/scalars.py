@@ -39,9 +39,9 @@ def planned_identifiers(
     identifiers = []
     for position, name in enumerate(dict.fromkeys(names)):
         text = quoted(name)
-        checker.keys[text] = "identifiers"
+        checker.key_paths[text] = "identifiers"
         if recipe.identifiers:
-            checker.keys[text] += f"[{position}]"
+            checker.key_paths[text] += f"[{position}]"
         column = checker.value(text)
         if column.depth or column.words is not None or "/" in name:
             problem = f"{name} is not one number per event, under a name without /"

@@ -9,7 +9,7 @@ from hep_datasets.schema.branches import quoted
 def check_syntax(recipe: Recipe) -> None:
     """Refuses an expression that does not parse, and definitions that form a cycle."""
     with located(recipe.source):
-        for expression, key in recipe.keys.items():
+        for expression, key in recipe.key_paths.items():
             with located(key):
                 parse(expression)
         with located("define"):

@@ -22,7 +22,7 @@ def target_expression(requested: RequestedFeature, checker: Checker) -> str:
     expression = name
     if name in checker.inputs or name in checker.define or name in checker.inputs.in_specs:
         expression = quoted(name)
-    checker.keys.setdefault(expression, requested.key)
+    checker.key_paths.setdefault(expression, requested.key)
     return expression
 
 

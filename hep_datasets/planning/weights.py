@@ -50,7 +50,7 @@ def _generator_weight(recipe: Recipe, sample_index: int, checker: Checker) -> st
         if kind.sample == sample_index and GENERATOR_WEIGHT in kind.schema:
             default = GENERATOR_WEIGHT
     generator = recipe.generator_weight or default
-    checker.keys.setdefault(generator, "generator_weight")
+    checker.key_paths.setdefault(generator, "generator_weight")
 
     sample = recipe.samples[sample_index]
     factors = (sample.weight or "").replace("*", " ").split()

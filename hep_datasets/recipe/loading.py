@@ -94,7 +94,7 @@ def _recipe(document: dict[str, Any], source: str, folder: Path, file: Path | No
         balance=top.get("balance", False),
         splits=read_splits(top, samples),
         settings=settings,
-        keys=top.expression_keys,
+        key_paths=top.expression_keys,
         seed=int(top.get("seed", 0)),
         specs=top.get("specs"),
         non_finite=top.get("non_finite", "mask"),

@@ -105,7 +105,7 @@ class Recipe:
     balance: bool
     splits: Splits
     settings: Settings
-    keys: dict[str, str]
+    key_paths: dict[str, str]
     """The key path of each expression."""
     seed: int
     specs: str | None

@@ -85,7 +85,7 @@ def features_in(
         stored, mask = (batch[column.name] for column in group.stored())
         if group.kind == "vector":
             yield from _features_of_vector(group, stored, mask)
-        elif group.has_unmasked_fills:
+        elif group.masks_whole_objects:
             shares: Sequence[float] = [0.0] * len(group.features)
             if missing_shares:
                 shares = missing_shares[group.path]

@@ -94,7 +94,7 @@ class Group:
         return self.role is Role.INPUT and self.is_float
 
     @cached_property
-    def has_unmasked_fills(self) -> bool:
+    def masks_whole_objects(self) -> bool:
         """Whether its mask marks whole objects, and so does not show an object's missing value."""
         return self.role is Role.INPUT and self.kind == "objects" and not self.masks_values
 
@@ -128,7 +128,7 @@ class Group:
 
     @property
     def mask_shape(self) -> tuple[int, ...]:
-        if self.has_unmasked_fills:
+        if self.masks_whole_objects:
             return self.shape[:1]
         return self.shape
 
@@ -185,7 +185,7 @@ class Group:
 
     def _masks_a_fill(self) -> bool:
         """Whether a masked place can hold a fill that differs from the padding."""
-        if self.has_unmasked_fills:
+        if self.masks_whole_objects:
             return False
         for feature in self.features:
             in_a_list_of_a_vector = self.kind == "vector" and feature.jagged

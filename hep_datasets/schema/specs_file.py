@@ -56,12 +56,12 @@ def _with_known_gaps(specs: SpecsData, file: Path) -> SpecsData:
     The file speaks of `train` alone, and in format version 1 only through its counts. A dataset's
     `build.json` speaks of all splits.
     """
-    if not any(group.has_unmasked_fills for group in specs.groups):
+    if not any(group.masks_whole_objects for group in specs.groups):
         return specs
     recorded = _recorded_losses(file)
     groups = []
     for group in specs.groups:
-        if group.has_unmasked_fills:
+        if group.masks_whole_objects:
             group = _group_with_known_gaps(group, recorded.get(group.name, {}))
         groups.append(group)
     return replace(specs, groups=tuple(groups))

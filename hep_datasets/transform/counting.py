@@ -65,7 +65,7 @@ def count_lengths(plan: Plan, group: Group, examples: Chunk) -> Counts:
 
 def _too_long(plan: Plan, feature: Feature, lengths: Array, entries: Array) -> Error:
     return Error(
-        f"{plan.keys[feature.expression]}: {feature.name} has {lengths.max():,} items, and "
+        f"{plan.key_paths[feature.expression]}: {feature.name} has {lengths.max():,} items, and "
         f"length: max allows {limits.LONGEST_LIST:,}; put it in a group under inputs, with a "
         f"length such as 128 or p99.9 (entry {entries[lengths > limits.LONGEST_LIST][0]})"
     )

@@ -31,12 +31,12 @@ class Events:
         entries: Array,
         branches: Schema,
         define: Mapping[str, str],
-        keys: Mapping[str, str],
+        key_paths: Mapping[str, str],
     ) -> "Events":
         """From the columns as read. `branches` are all that the expressions need."""
         columns = conformed(chunk, len(entries), branches)
         absent = {name: branch for name, branch in branches.items() if name not in chunk}
-        return cls(Scope(columns, len(entries), define, keys), entries, absent, define)
+        return cls(Scope(columns, len(entries), define, key_paths), entries, absent, define)
 
     def __len__(self) -> int:
         return len(self.entries)

@@ -40,13 +40,14 @@ def fit(plan: Plan, summary: Summary, look_again: Callable[[SecondLook], Finding
         specs.check()  # so that a length past the limit is refused before any second look
 
     statistics = summary.statistics_of(plan.fitted_splits)
-    samples = {}
+    quantile_values = {}
     if needs_second_look(plan):
         findings = look_again(SecondLook.planned(features, _columns_to_recount(plan), statistics))
         statistics |= findings.statistics
-        samples = findings.samples
+        quantile_values = findings.quantile_values
     for name, feature in features.items():
-        features[name] = _with_scaling(feature, statistics[name], samples.get(name, np.empty(0)))
+        values = quantile_values.get(name, np.empty(0))
+        features[name] = _with_scaling(feature, statistics[name], values)
 
     specs = _with_features(specs, plan, features)
     with located(plan.source):
@@ -147,7 +148,7 @@ def _columns_to_recount(plan: Plan) -> tuple[str, ...]:
     return tuple(names)
 
 
-def _with_scaling(feature: Feature, statistics: FeatureStatistics, sample: Array) -> Feature:
+def _with_scaling(feature: Feature, statistics: FeatureStatistics, values: Array) -> Feature:
     feature = replace(feature, count=statistics.count)
     if not statistics.count or feature.vocabulary is not None:
         return feature
@@ -158,7 +159,7 @@ def _with_scaling(feature: Feature, statistics: FeatureStatistics, sample: Array
     elif feature.scale == "standard":
         center, spread = _mean_and_deviation(statistics)
     elif feature.scale == "robust":
-        center, spread = _median_and_quartile_distance(sample)
+        center, spread = _median_and_quartile_distance(values)
     else:
         return feature
     if spread == 0:
@@ -177,11 +178,11 @@ def _mean_and_deviation(statistics: FeatureStatistics) -> tuple[float, float]:
     return float(mean), float(deviation)
 
 
-def _median_and_quartile_distance(sample: Array) -> tuple[float, float]:
-    if not len(sample):
+def _median_and_quartile_distance(values: Array) -> tuple[float, float]:
+    if not len(values):
         return 0.0, 0.0
     # Adding zero turns -0.0 into 0.0, so that the order of the values cannot matter.
-    lower, median, upper = np.percentile(sample + 0.0, [25, 50, 75]).tolist()
+    lower, median, upper = np.percentile(values + 0.0, [25, 50, 75]).tolist()
     return median, upper - lower
 
 

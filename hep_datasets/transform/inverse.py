@@ -102,7 +102,7 @@ def warn_of_unknown_fills(
 ) -> None:
     """For new events, which can have gaps in a feature that had none when the specs were made."""
     for group in groups:
-        if not group.has_unmasked_fills:
+        if not group.masks_whole_objects:
             continue
         names = []
         for feature, source in zip(group.features, schema[group.path].sources, strict=True):

@@ -32,7 +32,7 @@ class Scanner:
     def scan(self, chunk: Chunk, entries: Array) -> dict[str, Chunk]:
         """For each split that gets any examples, the raw columns of the plan's schema."""
         plan = self.plan
-        events = Events.of(chunk, entries, plan.branches, plan.define, plan.keys)
+        events = Events.of(chunk, entries, plan.branches, plan.define, plan.key_paths)
         weights = self._weights(events)
         cuts_passed = self._cuts_passed(events)
 
@@ -98,7 +98,7 @@ class Scanner:
             for item in evaluated[group.path]:
                 is_finite &= ~item.is_non_finite(events)
                 if rule == "error":
-                    key = self.plan.keys[item.feature.expression]
+                    key = self.plan.key_paths[item.feature.expression]
                     problem = f"{key}: {item.feature.name} is not finite, and non_finite is error"
                     events.refuse(~is_finite, problem)
         if rule == "drop" and weights is not None:

@@ -26,17 +26,18 @@ class Findings:
     """By the name of a feature's raw column."""
 
     statistics: Statistics = field(default_factory=dict)
-    samples: dict[str, Array] = field(default_factory=dict)
+    quantile_values: dict[str, Array] = field(default_factory=dict)
 
 
 def merged_findings(parts: Iterable[Findings]) -> Findings:
     statistics: Statistics = {}
-    samples: dict[str, list[Array]] = {}
+    quantile_values: dict[str, list[Array]] = {}
     for part in parts:
         merge_statistics(statistics, part.statistics)
-        for name, values in part.samples.items():
-            samples.setdefault(name, []).append(values)
-    return Findings(statistics, {name: np.concatenate(arrays) for name, arrays in samples.items()})
+        for name, values in part.quantile_values.items():
+            quantile_values.setdefault(name, []).append(values)
+    joined = {name: np.concatenate(arrays) for name, arrays in quantile_values.items()}
+    return Findings(statistics, joined)
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ class SecondLook:
             findings.statistics[name] = FeatureStatistics.of(kept, feature)
         for name, last_key in self.last_sampled_key.items():
             kept = truncator.first_items(examples[name], self.features[name].places)
-            sample = kept.take(np.flatnonzero(keys <= np.uint64(last_key)))
-            findings.samples[name] = sample.real_values().astype(np.float64)
+            sampled = kept.take(np.flatnonzero(keys <= np.uint64(last_key)))
+            findings.quantile_values[name] = sampled.real_values().astype(np.float64)
         return findings
 
 

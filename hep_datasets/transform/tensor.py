@@ -67,7 +67,7 @@ class GroupTensor:
         items = column.values.view(bits)
         rows = self._values.view(bits)
         offsets = column.offsets[0]
-        if self._group.has_unmasked_fills:
+        if self._group.masks_whole_objects:
             _place(items, offsets, rows, self._next_cell, stride, missing=None, mask=None)
             is_first_feature = self._next_cell == 0
             if is_first_feature:

@@ -82,7 +82,7 @@ def test_a_zeroed_page_is_made_again(recipe, monkeypatch):
 @pytest.mark.stress
 @pytest.mark.parametrize("merged", [False, True])
 def test_any_damage_to_any_file_is_made_good(recipe, monkeypatch, merged):
-    patterns = ["scan-*.spill", "*.samples", "dataset/*"]
+    patterns = ["scan-*.spill", "*.values", "dataset/*"]
     patterns += [f"{task}-*.json" for task in ("describe", "scan", "look", "write")]
     if merged:
         monkeypatch.setattr(merging, "FAN_IN", 2)
