@@ -16,7 +16,7 @@ pytestmark = pytest.mark.examples
 PACKAGES = (hep_datasets, tfds_adapters)
 PACKAGE_NAMES = [package.__name__ for package in PACKAGES]
 # Other modules of ours call these. docs/python.md does not promise them to users.
-INTERNAL_METHODS = {"of", "check", "group"}
+INTERNAL_METHODS = {"of", "check", "check_size", "group", "groups_and_targets"}
 
 
 def function_behind(member):
