@@ -129,9 +129,10 @@ def walk(
             if size <= _SHORT_COPY_BYTES <= room:
                 # A fixed size needs no call, and the excess is overwritten.
                 copy(buffer, cursor, data, start, _SHORT_COPY_BYTES)
-            elif size <= room:
-                copy(buffer, cursor, data, start, size)
-            cursors[np.uint64(output)] = cursor + size
+                cursors[np.uint64(output)] = cursor + size
+            else:
+                # Not a second `copy` here: LLVM would merge the two into one call.
+                append_bytes(output, start, size)
 
     def read_bytes(node: np.uint64, position: int) -> int:
         """Reads a `NUMBER`, a `FIXED` or a `BYTES`."""
