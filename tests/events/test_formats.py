@@ -294,8 +294,9 @@ for name in ("tfrecord", "riegeli", "array_record", "parquet", "root", "avro"):
     builder = tfds.builder("hep_events", files="a.root", file_format=name)
     builder.download_and_prepare()
     count, shard = 600 if name == "root" else 5000, str(builder.info.splits["train"].filepaths[0])
-    for index in range(count):
-        os.link(shard, shard.replace("00000-of-00001", f"{index:05}-of-{count:05}"))
+    copies = [shard.replace("00000-of-00001", f"{i:05}-of-{count:05}") for i in range(count)]
+    for copy in copies:
+        os.link(shard, copy)
     info = Path(builder.data_dir, "dataset_info.json")
     document = json.loads(info.read_text())
     document["splits"][0]["shardLengths"] *= count
@@ -303,6 +304,8 @@ for name in ("tfrecord", "riegeli", "array_record", "parquet", "root", "avro"):
     manifest = info.with_name("shards.json")
     document = json.loads(manifest.read_text())
     del document["metadata"]  # which is how to keep an edit
+    checksum = document["checksums"][Path(shard).name]
+    document["checksums"] = {Path(copy).name: checksum for copy in copies}
     manifest.write_text(json.dumps(document))
     source = tfds.builder_from_directory(builder.data_dir).as_data_source("train")
     print(source.read_batch(np.random.default_rng(0).permutation(2 * count))["ids"]["event"].sum())
