@@ -117,6 +117,10 @@ def record_of(builder):
     return json.loads(Path(builder.data_dir, "build.json").read_text())
 
 
+def warnings_of(builder):
+    return record_of(builder)["warnings"]
+
+
 def command(*arguments):
     """Runs `hep-datasets` in this process. With `--workers`, use `process`."""
     out, err = io.StringIO(), io.StringIO()

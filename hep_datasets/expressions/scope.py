@@ -18,6 +18,7 @@ from hep_datasets.expressions.broadcast import (
     is_constant,
     numbers,
 )
+from hep_datasets.expressions.flags import uses_in
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
 
@@ -92,12 +93,17 @@ class Scope:
 
     def conditions(self, text: str) -> list[bool]:
         """For each index and each count that `text` depends on, whether it is given a condition."""
-        self.value(text)  # checks it, and evaluates the definitions that it uses
-        operands = _indices_and_counted(text)
+        uses = uses_in(text)
         for name in self._definitions_behind(text):
-            operands += _indices_and_counted(self._define[name])
+            uses += uses_in(self._define[name])
+        return [operators.is_condition(self.part_of(text, use.operand)) for use in uses]
+
+    def part_of(self, text: str, part: ast.expr) -> Jagged:
+        """The value of a node in the tree of `text`, or in that of a definition behind it."""
         with np.errstate(all="ignore"):
-            return [operators.is_condition(self._evaluate(operand)) for operand in operands]
+            self._evaluate_definitions(text)
+            with self.blaming(text):
+                return self._evaluate(part)
 
     def makes_gaps(self, text: str) -> bool:
         """Whether `text` can be missing although no branch is null, as `Jet_pt[0]` can."""
@@ -220,18 +226,6 @@ def _is_bare_colon(node: ast.expr) -> bool:
     if not isinstance(node, ast.Slice):
         return False
     return node.lower is None and node.upper is None and node.step is None
-
-
-def _indices_and_counted(text: str) -> list[ast.expr]:
-    """Every `i` of an `x[i]` or a `count(i)`. There, a condition and a number mean other things."""
-    operands = []
-    for node in ast.walk(parse(text)):
-        match node:
-            case ast.Subscript(slice=key) if not isinstance(key, ast.Slice | ast.Tuple):
-                operands.append(key)
-            case ast.Call(func=ast.Name(id="count"), args=[counted]):
-                operands.append(counted)
-    return operands
 
 
 @contextlib.contextmanager

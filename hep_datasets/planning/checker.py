@@ -1,5 +1,6 @@
 """Checks expressions against the inputs' branches, by evaluating them on no events."""
 
+import ast
 import enum
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -70,6 +71,10 @@ class Checker:
     def dtype_of(self, text: str) -> str:
         """The type of an expression that has been checked."""
         return self._scope.value(text).values.dtype.name
+
+    def part_of(self, text: str, part: ast.expr) -> Jagged:
+        """The column of a node in the tree of an expression that has been checked."""
+        return self._scope.part_of(text, part)
 
     def scope(
         self, text: str, *, sample: int | None = None, if_absent: IfAbsent = IfAbsent.REFUSE

@@ -39,10 +39,7 @@ def inheriting(recipe: Recipe, specs: SpecsData) -> Recipe:
 
 def merged_definitions(recipe: Recipe, specs: SpecsData) -> dict[str, str]:
     """The definitions of both. The recipe may not change one that a tensor rests on."""
-    texts = []
-    for group in specs.groups_and_targets:
-        texts += group.expressions
-    used = set(dependencies(texts, specs.define))
+    used = set(dependencies(specs.expressions, specs.define))
     for name, text in recipe.define.items():
         if name in used and _without_spaces(specs.define.get(name, "")) != _without_spaces(text):
             fitted = specs.define.get(name, "the branch itself")

@@ -8,6 +8,7 @@ from hep_datasets.expressions.syntax import branches_in, dependencies, names_in
 from hep_datasets.planning.checker import Checker, IfAbsent
 from hep_datasets.planning.expanding import Expander
 from hep_datasets.planning.fields import group_field, is_filled_somewhere, scalar_fields
+from hep_datasets.planning.flags import check_flags
 from hep_datasets.planning.footprint import Footprint, derived_columns
 from hep_datasets.planning.frozen import frozen_groups, frozen_targets, merged_definitions
 from hep_datasets.planning.groups import default_group, stated_group
@@ -148,6 +149,7 @@ def _checked_plan(
     for group in specs.groups_and_targets:
         fields.append(group_field(group, checker, frozen=bool(frozen)))
     per_event = [*cuts, *scalar_texts, *(observer.expression for observer in observers)]
+    _check_flags(specs, per_event, cuts, frozen, checker)
     footprint = derived_columns(
         specs.groups_and_targets, list(dict.fromkeys(per_event)), checker.define, checker.branches
     )
@@ -170,6 +172,22 @@ def _checked_plan(
         ragged=recipe.storage == "ragged",
         notes=checker.notes(),
     )
+
+
+def _check_flags(
+    specs: SpecsData,
+    per_event: list[str],
+    cuts: list[str],
+    frozen: SpecsData | None,
+    checker: Checker,
+) -> None:
+    conditions = list(cuts)
+    for group in specs.groups:
+        conditions += group.where
+    frozen_texts = set()
+    if frozen:
+        frozen_texts = {*frozen.expressions, *frozen.select, *frozen.define.values()}
+    check_flags([*per_event, *specs.expressions], conditions, checker, frozen_texts)
 
 
 def _scalar_expressions(

@@ -37,6 +37,14 @@ class SpecsData:
     def groups_and_targets(self) -> tuple[Group, ...]:
         return (*self.groups, *self.targets)
 
+    @property
+    def expressions(self) -> list[str]:
+        """Those of the groups and the targets."""
+        texts = []
+        for group in self.groups_and_targets:
+            texts += group.expressions
+        return texts
+
     def group(self, name: str | None = None) -> Group:
         """The input group of that name. The name may be left out if there is only one."""
         by_name = {group.name: group for group in self.groups}
