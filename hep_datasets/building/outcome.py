@@ -55,6 +55,7 @@ class Outcome:
         warnings = [f"skipped {reason}" for reason in self.survey.skipped.values()]
         for name, reason in self.empty_splits().items():
             warnings.append(f"the split {name} is empty and is left out: {reason}")
+        warnings += self.summary.flags.warnings()
         if not self.plan.frozen:
             warnings += remarks(self.specs)
         warnings += self._warning_of_uneven_splits()

@@ -18,7 +18,8 @@ from hep_datasets.expressions.broadcast import (
     is_constant,
     numbers,
 )
-from hep_datasets.expressions.flags import uses_in
+from hep_datasets.expressions.flag_watch import FlagWatch
+from hep_datasets.expressions.flags import Use, uses_in
 from hep_datasets.expressions.functions import FUNCTIONS
 from hep_datasets.expressions.syntax import dependencies, parse
 
@@ -34,22 +35,30 @@ class Scope:
         events: How many events they hold.
         define: The expression of each defined name. Each is evaluated once, when first needed.
         key_paths: Where in the recipe each expression stands, for errors.
+        flags: Is shown every index and every count, if given.
     """
 
     def __init__(
-        self, chunk: Chunk, events: int, define: Mapping[str, str], key_paths: Mapping[str, str]
+        self,
+        chunk: Chunk,
+        events: int,
+        define: Mapping[str, str],
+        key_paths: Mapping[str, str],
+        flags: FlagWatch | None = None,
     ) -> None:
         self.events = events
         self._chunk = chunk
         self._define = define
         self._key_paths = key_paths
+        self._flags = flags
         self._defined: Chunk = {}
 
     def take(self, rows: Array) -> "Scope":
         """The scope of some events, given in ascending order."""
         if len(rows) == self.events:
             return self
-        return Scope(take_events(self._chunk, rows), len(rows), self._define, self._key_paths)
+        chunk = take_events(self._chunk, rows)
+        return Scope(chunk, len(rows), self._define, self._key_paths, self._flags)
 
     def blaming(self, text: str) -> contextlib.AbstractContextManager[None]:
         """Starts any error's message with the place in the recipe where `text` stands."""
@@ -152,9 +161,7 @@ class Scope:
             case ast.Compare():
                 return self._comparison(node)
             case ast.Call(func=ast.Name(id=name)):
-                arguments = [self._evaluate(argument) for argument in node.args]
-                with _naming_operands(node.args):
-                    return FUNCTIONS[name].call(*arguments)
+                return self._call(name, node)
             case ast.Subscript():
                 return self._subscript(self._evaluate(node.value), node)
         raise Error(f"{ast.unparse(node)!r} has no value here")
@@ -166,6 +173,13 @@ class Scope:
         if name in self._chunk:
             return self._chunk[name]
         return _constant(CONSTANTS[name])
+
+    def _call(self, name: str, node: ast.Call) -> Jagged:
+        arguments = [self._evaluate(argument) for argument in node.args]
+        if self._flags and name == "count":
+            self._flags.see_count(Use(node, node.args[0]), arguments[0])
+        with _naming_operands(node.args):
+            return FUNCTIONS[name].call(*arguments)
 
     def _binary(self, node: ast.BinOp) -> Jagged:
         left = self._evaluate(node.left)
@@ -198,6 +212,8 @@ class Scope:
             case ast.Slice() | ast.Tuple():
                 raise Error("the slices are x[start:stop] and, on lists of lists, x[:, position]")
         mask_or_positions = self._evaluate(key)
+        if self._flags:
+            self._flags.see_index(Use(node, key), operand, mask_or_positions)
         with _naming_operands([node.value, key]):
             return indexing.index(operand, mask_or_positions)
 

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.scratch_layout import ScratchLayout, merged_records
 from hep_datasets.building.survey import Survey, survey_inputs
 from hep_datasets.datasets.catalog import data_directory
+from hep_datasets.expressions.flag_watch import FlagWatch
 from hep_datasets.loading.windows import windows
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
@@ -42,7 +43,10 @@ class EventStream:
     ) -> None:
         self._splits = _chosen_splits(inputs, split)
         self._batch_size = counted("batch_size", batch_size) or 1
-        survey, self._plan, self._finisher = _prepare(inputs, counted("workers", workers))
+        self._warned: set[str] = set()
+        survey, self._plan, self._finisher = _prepare(
+            inputs, counted("workers", workers), self._warn_once
+        )
         pieces = survey.pieces(self._plan, _CHUNK_BYTES)
         self._pieces = [piece for piece in pieces if piece.file.split in (None, *self._splits)]
         self.specs = with_methods(self._finisher.specs)
@@ -58,8 +62,9 @@ class EventStream:
         finisher = self._finisher
         layout = ScratchLayout(finisher.schema)
         losses = collections.defaultdict[str, Losses](Losses)
+        flags = FlagWatch()
         step = finisher.batch_size
-        for window in windows(self._pieces, self._plan, self._splits, _WINDOW_BYTES):
+        for window in windows(self._pieces, self._plan, self._splits, _WINDOW_BYTES, flags):
             for split, parts in window.items():
                 records = merged_records(parts)
                 for start in range(0, len(records), step):
@@ -68,6 +73,14 @@ class EventStream:
                         batch = finisher.finish(examples, split, losses)
                     yield batch
         warn_of_unknown_fills(finisher.specs.groups, finisher.schema, losses)
+        for message in flags.warnings():
+            self._warn_once(message)
+
+    def _warn_once(self, message: str) -> None:
+        """The first pass, and then every epoch, can find the same."""
+        if message not in self._warned:
+            self._warned.add(message)
+            warn(message)
 
 
 def _chosen_splits(inputs: Inputs, split: str) -> tuple[str, ...]:
@@ -82,7 +95,9 @@ def _chosen_splits(inputs: Inputs, split: str) -> tuple[str, ...]:
     return (split,)
 
 
-def _prepare(inputs: Inputs, workers: int | None) -> tuple[Survey, Plan, Finisher]:
+def _prepare(
+    inputs: Inputs, workers: int | None, tell: Callable[[str], None]
+) -> tuple[Survey, Plan, Finisher]:
     """Opens the inputs, and runs a first pass over them unless frozen specs spare it."""
     runner = LocalRunner(workers)
     runner.show_progress = False
@@ -93,11 +108,11 @@ def _prepare(inputs: Inputs, workers: int | None) -> tuple[Survey, Plan, Finishe
             finisher = _finisher_without_first_pass(survey, plan)
             if finisher:
                 for note in plan.notes:
-                    warn(note)
+                    tell(note)
                 return survey, plan, finisher
         outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
     for message in outcome.warnings():
-        warn(message)
+        tell(message)
     return outcome.survey, outcome.plan, outcome.finisher
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from hep_datasets.building.pieces import Piece
 from hep_datasets.building.scan import scan_piece
 from hep_datasets.building.scratch_layout import ScratchRecords
+from hep_datasets.expressions.flag_watch import FlagWatch
 from hep_datasets.planning.plan import Plan
 from hep_datasets.transform.summary import Summary
 
@@ -34,10 +35,11 @@ class _Read:
     _chunks: Iterator[RecordsBySplit] | None = field(default=None, compare=False)
     _summary: Summary = field(default_factory=Summary, compare=False)
 
-    def next_chunk(self, plan: Plan) -> RecordsBySplit | None:
+    def next_chunk(self, plan: Plan, flags: FlagWatch) -> RecordsBySplit | None:
         """The examples of one more chunk, or None at the end."""
         if self._chunks is None:
             piece = replace(self.whole_file, boundaries=(self.start, self.stop))
+            self._summary.flags = flags
             self._chunks = scan_piece(piece, plan, self._summary)
         events_before = self._events_read()
         records = next(self._chunks, None)
@@ -49,12 +51,12 @@ class _Read:
 
 
 def windows(
-    pieces: Sequence[Piece], plan: Plan, splits: Sequence[str], window_bytes: int
+    pieces: Sequence[Piece], plan: Plan, splits: Sequence[str], window_bytes: int, flags: FlagWatch
 ) -> Iterator[Window]:
-    """The examples of some splits, about `window_bytes` at a time."""
+    """The examples of some splits, about `window_bytes` at a time. `flags` sees all events."""
     window: Window = {}
     nbytes = 0
-    for records_by_split in _chunks_in_step(pieces, plan):
+    for records_by_split in _chunks_in_step(pieces, plan, flags):
         for split in splits:
             if split in records_by_split:
                 window.setdefault(split, []).append(records_by_split[split])
@@ -66,7 +68,9 @@ def windows(
     yield window
 
 
-def _chunks_in_step(pieces: Sequence[Piece], plan: Plan) -> Iterator[RecordsBySplit]:
+def _chunks_in_step(
+    pieces: Sequence[Piece], plan: Plan, flags: FlagWatch
+) -> Iterator[RecordsBySplit]:
     """The file that is least far along is read next, so that all end at about the same time."""
     waiting = sorted(_reads(pieces, plan.seed), reverse=True)
     begun: list[_Read] = []
@@ -74,7 +78,7 @@ def _chunks_in_step(pieces: Sequence[Piece], plan: Plan) -> Iterator[RecordsBySp
         if waiting and _is_due(waiting[-1], begun):
             heapq.heappush(begun, waiting.pop())
         read = heapq.heappop(begun)
-        records_by_split = read.next_chunk(plan)
+        records_by_split = read.next_chunk(plan, flags)
         if records_by_split is not None:
             heapq.heappush(begun, read)
             yield records_by_split

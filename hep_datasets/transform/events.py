@@ -8,6 +8,7 @@ import numpy as np
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error
 from hep_datasets.columns.jagged import Chunk
+from hep_datasets.expressions.flag_watch import FlagWatch
 from hep_datasets.expressions.scope import Scope
 from hep_datasets.expressions.syntax import branches_in
 from hep_datasets.schema.branches import Schema
@@ -32,11 +33,13 @@ class Events:
         branches: Schema,
         define: Mapping[str, str],
         key_paths: Mapping[str, str],
+        flags: FlagWatch | None = None,
     ) -> "Events":
         """From the columns as read. `branches` are all that the expressions need."""
         columns = conformed(chunk, len(entries), branches)
         absent = {name: branch for name, branch in branches.items() if name not in chunk}
-        return cls(Scope(columns, len(entries), define, key_paths), entries, absent, define)
+        scope = Scope(columns, len(entries), define, key_paths, flags)
+        return cls(scope, entries, absent, define)
 
     def __len__(self) -> int:
         return len(self.entries)

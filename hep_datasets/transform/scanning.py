@@ -32,7 +32,8 @@ class Scanner:
     def scan(self, chunk: Chunk, entries: Array) -> dict[str, Chunk]:
         """For each split that gets any examples, the raw columns of the plan's schema."""
         plan = self.plan
-        events = Events.of(chunk, entries, plan.branches, plan.define, plan.key_paths)
+        flags = self.summary.flags
+        events = Events.of(chunk, entries, plan.branches, plan.define, plan.key_paths, flags)
         weights = self._weights(events)
         cuts_passed = self._cuts_passed(events)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from hep_datasets.basics import limits
 from hep_datasets.basics.errors import Error
+from hep_datasets.expressions.flag_watch import FlagWatch
 from hep_datasets.transform.statistics import Statistics, merge_statistics
 
 
@@ -57,6 +58,7 @@ class Summary:
     """The different texts of each label, observer or feature that holds text."""
     with_gaps: dict[str, set[str]] = field(default_factory=dict)
     """By split, the raw columns that have a missing value."""
+    flags: FlagWatch = field(default_factory=FlagWatch)
 
     def add_words(self, name: str, words: Iterable[str]) -> None:
         self.words.setdefault(name, set()).update(words)
@@ -84,6 +86,7 @@ class Summary:
 
     def absorb(self, other: "Summary") -> None:
         self.counts.add(other.counts)
+        self.flags.absorb(other.flags)
         for split, statistics in other.statistics.items():
             self.add_statistics(split, statistics)
         for name, words in other.words.items():

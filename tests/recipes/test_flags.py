@@ -115,3 +115,33 @@ def test_specs_that_were_fitted_with_the_fault_still_apply(jets):
     assert values(builder) == [3, 0, 2, 1]
     (warning,) = warnings_of(builder)
     assert "the specs were fitted with a fault" in warning
+
+
+@pytest.mark.parametrize(
+    ("feature", "kept", "remedy"),
+    [
+        ("sum(Jet_pt[Jet_cleanmask])", [130, 0, 40, 25], "Jet_pt[Jet_cleanmask != 0]"),
+        ("count(Jet_cleanmask)", [3, 0, 2, 1], "count(Jet_cleanmask != 0)"),
+        ("count(Jet_isMuon)", [3, 0, 2, 1], "count(Jet_isMuon != 0)"),
+    ],
+)
+def test_a_flag_that_only_its_values_give_away_gets_a_warning(jets, feature, kept, remedy):
+    builder = build(recipe(jets, feature))
+    assert values(builder) == kept
+    (warning,) = warnings_of(builder)
+    assert "only ever 0 or 1" in warning
+    assert f"write {remedy}" in warning
+
+
+def test_one_real_position_in_any_file_clears_an_index(jets):
+    write_root("more.root", {"Jet": ak.zip({"pt": [[1.0, 2.0, 3.0]], "cleanmask": [[2, 0, 0]]})})
+    files = [jets, "more.root"]
+    assert warnings_of(build(recipe(files, "sum(Jet_pt[Jet_cleanmask])", identifiers=[]))) == []
+
+
+def test_a_stream_with_frozen_specs_warns_of_a_flag_in_its_cuts_once(jets, caplog):
+    specs = hep_datasets.stream(recipe(jets, "event")).specs
+    events = hep_datasets.stream({"files": jets, "select": "count(Jet_cleanmask) > 0"}, 8, specs)
+    for _ in range(2):
+        list(events)
+    assert caplog.text.count("write count(Jet_cleanmask != 0)") == 1
