@@ -60,6 +60,9 @@ class Record:
             lines += _lines_on_losses(group, features)
         for target, features in self.targets.items():
             lines += _lines_on_losses(f"targets/{target}", features)
+        if self.warnings:
+            lines += ["", f"Warnings, also in {FILE_NAME}:"]
+            lines += [f"- {warning}" for warning in self.warnings]
         return "\n".join(lines)
 
     def _table_of_splits(self) -> str:

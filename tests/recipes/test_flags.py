@@ -1,5 +1,6 @@
 """Numbers that are meant as true or false, as an index or in count()."""
 
+import json
 import re
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 
 import hep_datasets
-from support import build, in_file_order, warnings_of, write_root
+from support import build, command, in_file_order, warnings_of, write_root
 
 PT = [[50.0, 40.0, 30.0], [], [70.0, 20.0], [25.0]]
 JET_ID = [[6, 2, 4], [], [0, 6], [2]]
@@ -145,3 +146,9 @@ def test_a_stream_with_frozen_specs_warns_of_a_flag_in_its_cuts_once(jets, caplo
     for _ in range(2):
         list(events)
     assert caplog.text.count("write count(Jet_cleanmask != 0)") == 1
+
+
+def test_the_summary_ends_with_the_warnings(jets):
+    Path("r.yaml").write_text(json.dumps(recipe(jets, "count(Jet_cleanmask)")))
+    last_line = command("build", "r.yaml").stderr.splitlines()[-1]
+    assert "write count(Jet_cleanmask != 0)" in last_line
