@@ -13,7 +13,7 @@ from hep_datasets.building.commit import flushed_meanwhile
 from hep_datasets.building.scratch_layout import ScratchLayout
 from hep_datasets.building.tasks import Task, digest, placed
 from hep_datasets.building.workspace import STAGED
-from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.losses import Tally
 from hep_datasets.transform.finishing import Finisher
 from tfds_adapters.formats.shard import Shard
 
@@ -25,7 +25,7 @@ class WrittenShard:
     events: int
     nbytes: int
     checksum: str
-    losses: dict[str, Losses]
+    tallies: dict[str, Tally]
     """By the name of each feature's raw column."""
 
 
@@ -57,11 +57,11 @@ class WriteTask(Task[WrittenShard]):
         return checksum(shard) == self.result(work).checksum
 
     def run(self, work: Path) -> WrittenShard:
-        losses = collections.defaultdict[str, Losses](Losses)
+        tallies = collections.defaultdict[str, Tally](Tally)
         batch_sizes = []
 
         def counted_batches() -> Iterator[Batch]:
-            for batch in self._batches(work, losses):
+            for batch in self._batches(work, tallies):
                 batch_sizes.append(rows_in(batch))
                 yield batch
 
@@ -73,10 +73,10 @@ class WriteTask(Task[WrittenShard]):
                 events=sum(batch_sizes),
                 nbytes=path.stat().st_size,
                 checksum=checksum(path),
-                losses=dict(losses),
+                tallies=dict(tallies),
             )
 
-    def _batches(self, work: Path, losses: collections.defaultdict[str, Losses]) -> Iterator[Batch]:
+    def _batches(self, work: Path, tallies: collections.defaultdict[str, Tally]) -> Iterator[Batch]:
         """The shard's finished examples, in their stored order."""
         scratch_layout = ScratchLayout(self.finisher.schema)
         rows_per_block = rows_within(self.finisher.layout, self.shard_class.block_bytes)
@@ -85,7 +85,7 @@ class WriteTask(Task[WrittenShard]):
             edges = self._batch_edges(len(part), rows_so_far, rows_per_block)
             for start, stop in itertools.pairwise(edges):
                 examples = scratch_layout.decode(part.take(slice(start, stop)))
-                yield self.finisher.finish(examples, self.bundles[0].split, losses)
+                yield self.finisher.finish(examples, self.bundles[0].split, tallies)
             rows_so_far += len(part)
 
     def _batch_edges(self, rows: int, rows_so_far: int, rows_per_block: int) -> list[int]:

@@ -47,6 +47,8 @@ class Record:
     """Likewise by target. A value that is none of a target's classes counts as missing."""
     without_class: dict[str, int] = field(default_factory=dict)
     """By target: how many values were none of its classes, before any measured length cut them."""
+    clipped: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By input group and feature, for those with a `clip`: how many stored values it changed."""
 
     @classmethod
     def load(cls, directory: Path) -> "Record":
@@ -58,6 +60,7 @@ class Record:
         lines = [cutflow_text(self.cutflow), "", self._table_of_splits()]
         for group, features in self.features.items():
             lines += _lines_on_losses(group, features)
+            lines += _lines_on_clipping(group, self.clipped.get(group, {}))
         for target, features in self.targets.items():
             lines += _lines_on_losses(f"targets/{target}", features)
         if self.warnings:
@@ -88,3 +91,11 @@ def _lines_on_losses(title: str, features: dict[str, Losses]) -> list[str]:
     if gaps:
         lines.append(f"{title}: missing values: {listing(gaps)}")
     return lines
+
+
+def _lines_on_clipping(group: str, clipped: dict[str, int]) -> list[str]:
+    most_first = sorted(clipped, key=lambda name: -clipped[name])
+    counts = [f"{name} {clipped[name]:,}" for name in most_first if clipped[name]]
+    if not counts:
+        return []
+    return [f"{group}: clipped values: {listing(counts)}"]

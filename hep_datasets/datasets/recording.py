@@ -13,13 +13,13 @@ from hep_datasets.datasets.record import Record, RecordedFile
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.example import ExampleSchema
 from hep_datasets.schema.groups import Group
-from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.losses import Losses, Tally
 from hep_datasets.storage.location import redacted
 from hep_datasets.transform.finishing import label_names
 
 
 def record_of_build(request: Request, outcome: Outcome, shards: Sequence[WrittenShard]) -> Record:
-    losses = _total_losses(shards)
+    tallies = _total_tallies(shards)
     inputs = request.inputs
     schema = outcome.finisher.schema
     splits: dict[str, int] = {}
@@ -35,22 +35,23 @@ def record_of_build(request: Request, outcome: Outcome, shards: Sequence[Written
         splits=splits,
         empty_splits=outcome.empty_splits(),
         classes={split: _examples_by_class(outcome, split) for split in splits},
-        features=_losses_by_feature(outcome.specs.groups, schema, losses),
+        features=_losses_by_feature(outcome.specs.groups, schema, tallies),
         vocabularies={
             field.name: field.words for field in schema.fields if field.words is not None
         },
         warnings=[*outcome.plan.notes, *outcome.warnings()],
-        targets=_losses_by_feature(outcome.specs.targets, schema, losses),
+        targets=_losses_by_feature(outcome.specs.targets, schema, tallies),
         without_class=dict(sorted(outcome.summary.counts.without_class.items())),
+        clipped=_clipped_by_feature(outcome.specs.groups, schema, tallies),
     )
 
 
-def _total_losses(shards: Sequence[WrittenShard]) -> dict[str, Losses]:
+def _total_tallies(shards: Sequence[WrittenShard]) -> dict[str, Tally]:
     """By the name of each feature's raw column."""
-    total = collections.defaultdict[str, Losses](Losses)
+    total = collections.defaultdict[str, Tally](Tally)
     for shard in shards:
-        for name, losses in shard.losses.items():
-            total[name].add(losses)
+        for name, tally in shard.tallies.items():
+            total[name].add(tally)
     return total
 
 
@@ -91,11 +92,23 @@ def _examples_by_class(outcome: Outcome, split: str) -> dict[str, int]:
 
 
 def _losses_by_feature(
-    groups: Sequence[Group], schema: ExampleSchema, losses: Mapping[str, Losses]
+    groups: Sequence[Group], schema: ExampleSchema, tallies: Mapping[str, Tally]
 ) -> dict[str, dict[str, Losses]]:
     by_group: dict[str, dict[str, Losses]] = {}
     for group in groups:
         by_group[group.name] = {}
         for feature, source in zip(group.features, schema[group.path].sources, strict=True):
-            by_group[group.name][feature.name] = losses[source.values.name]
+            by_group[group.name][feature.name] = tallies[source.values.name].losses
+    return by_group
+
+
+def _clipped_by_feature(
+    groups: Sequence[Group], schema: ExampleSchema, tallies: Mapping[str, Tally]
+) -> dict[str, dict[str, int]]:
+    by_group: dict[str, dict[str, int]] = {}
+    for group in groups:
+        for feature, source in zip(group.features, schema[group.path].sources, strict=True):
+            if feature.clip:
+                by_feature = by_group.setdefault(group.name, {})
+                by_feature[feature.name] = tallies[source.values.name].clipped
     return by_group

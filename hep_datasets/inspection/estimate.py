@@ -16,7 +16,7 @@ from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.cutflow import Cut, cutflow_text
 from hep_datasets.schema.groups import Target
-from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.losses import Tally
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import fit
 from hep_datasets.transform.second_look import Findings, SecondLook, merged_findings
@@ -121,7 +121,7 @@ def _outlook(request: Request, finisher: Finisher, trial: Trial, work: Path) -> 
 
 def _finished(finisher: Finisher, records: ScratchRecords, split: str) -> Batch:
     examples = ScratchLayout(finisher.schema).decode(records)
-    return finisher.finish(examples, split, collections.defaultdict(Losses))
+    return finisher.finish(examples, split, collections.defaultdict(Tally))
 
 
 def _shares_of_padding(finisher: Finisher, trial: Trial, examples: float) -> dict[str, float]:

@@ -24,7 +24,7 @@ from hep_datasets.loading.windows import windows
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.loading import RecipeLike, load_recipe
 from hep_datasets.schema.branches import TEXT
-from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.losses import Tally
 from hep_datasets.specs import Specs, with_methods
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.inverse import warn_of_unknown_fills
@@ -61,7 +61,7 @@ class EventStream:
     def _examples(self) -> Iterator[Batch]:
         finisher = self._finisher
         layout = ScratchLayout(finisher.schema)
-        losses = collections.defaultdict[str, Losses](Losses)
+        tallies = collections.defaultdict[str, Tally](Tally)
         flags = FlagWatch()
         step = finisher.batch_size
         for window in windows(self._pieces, self._plan, self._splits, _WINDOW_BYTES, flags):
@@ -70,9 +70,9 @@ class EventStream:
                 for start in range(0, len(records), step):
                     examples = layout.decode(records.take(slice(start, start + step)))
                     with located(self._plan.source):
-                        batch = finisher.finish(examples, split, losses)
+                        batch = finisher.finish(examples, split, tallies)
                     yield batch
-        warn_of_unknown_fills(finisher.specs.groups, finisher.schema, losses)
+        warn_of_unknown_fills(finisher.specs.groups, finisher.schema, tallies)
         for message in flags.warnings():
             self._warn_once(message)
 

@@ -1,4 +1,4 @@
-"""How many of a feature's values did not reach the stored tensor."""
+"""How many of a feature's values did not reach the stored tensor as they were."""
 
 from dataclasses import dataclass
 
@@ -11,7 +11,19 @@ class Losses:
     missing: int = 0
     """Of the others, those that are missing."""
 
-    def add(self, other: "Losses") -> None:
+
+@dataclass
+class Tally(Losses):
+    """All that pass 2 counts. `build.json` has the further counts under keys of their own."""
+
+    clipped: int = 0
+
+    def add(self, other: "Tally") -> None:
         self.values += other.values
         self.truncated += other.truncated
         self.missing += other.missing
+        self.clipped += other.clipped
+
+    @property
+    def losses(self) -> Losses:
+        return Losses(self.values, self.truncated, self.missing)

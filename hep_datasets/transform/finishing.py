@@ -23,7 +23,7 @@ from hep_datasets.schema.example import (
 from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.classes import NOT_LISTED, positions_of_words
 from hep_datasets.transform.fitting import vocabulary, with_gaps_noted
-from hep_datasets.transform.padding import LossesByColumn, padded_group
+from hep_datasets.transform.padding import Tallies, padded_group
 from hep_datasets.transform.summary import Summary
 from hep_datasets.transform.weighting import balance_factors
 
@@ -75,11 +75,11 @@ class Finisher:
         nbytes = len(self.schema.raw_columns) * _BATCH_BYTES_PER_COLUMN
         return rows_within(self.layout, min(max(nbytes, smallest), largest))
 
-    def finish(self, examples: Chunk, split: str, losses: LossesByColumn) -> Batch:
-        """Every tensor of the examples, by name. What they leave out is added to `losses`."""
+    def finish(self, examples: Chunk, split: str, tallies: Tallies) -> Batch:
+        """Every tensor of the examples, by name. What they leave out is added to `tallies`."""
         batch = self._weights(examples, split)
         for group in self.specs.groups_and_targets:
-            batch |= padded_group(group, self.schema[group.path], examples, losses)
+            batch |= padded_group(group, self.schema[group.path], examples, tallies)
         for field in self.schema.fields:
             if field.mask_shape is None and field.role is not Role.WEIGHT:
                 batch[field.name] = _stored_scalars(field, examples[field.name])

@@ -19,12 +19,12 @@ from hep_datasets.readers.leaves import leaves, to_jagged
 from hep_datasets.schema.branches import TEXT, Branch, type_text
 from hep_datasets.schema.example import ExampleSchema, Field
 from hep_datasets.schema.groups import Group, Target
-from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.losses import Tally
 from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.events import Events
 from hep_datasets.transform.features import EvaluatedFeature, evaluate_groups
 from hep_datasets.transform.inverse import warn_of_unknown_fills
-from hep_datasets.transform.padding import LossesByColumn, padded_group
+from hep_datasets.transform.padding import Tallies, padded_group
 from hep_datasets.transform.raw import make_raw, whole_columns
 
 
@@ -39,15 +39,15 @@ def transform(specs: SpecsData, groups: Sequence[Group], records: Any) -> dict[s
 
     schema = ExampleSchema(tuple(_field(group, evaluated[group.path]) for group in groups))
     examples = whole_columns(evaluated, schema)
-    losses: LossesByColumn = collections.defaultdict(Losses)
+    tallies: Tallies = collections.defaultdict(Tally)
     tensors = {}
     for group in groups:
         field = schema[group.path]
         make_raw(examples, group, field.sources, events.entries)
-        batch = padded_group(group, field, examples, losses)
+        batch = padded_group(group, field, examples, tallies)
         tensors[group.name] = batch[field.name]
         tensors[f"{group.name}_mask"] = batch[field.mask_name]
-    warn_of_unknown_fills(groups, schema, losses)
+    warn_of_unknown_fills(groups, schema, tallies)
     return tensors
 
 

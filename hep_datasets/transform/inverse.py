@@ -10,7 +10,7 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing, warn
 from hep_datasets.schema.example import ExampleSchema
 from hep_datasets.schema.groups import Feature, Group
-from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.losses import Tally
 from hep_datasets.schema.specs import SpecsData
 
 _LARGEST_EXACT_FLOAT64 = 2**53
@@ -98,7 +98,7 @@ def fill_is_a_measurement_too(feature: Feature, group: Group) -> bool:
 
 
 def warn_of_unknown_fills(
-    groups: Sequence[Group], schema: ExampleSchema, losses: Mapping[str, Losses]
+    groups: Sequence[Group], schema: ExampleSchema, tallies: Mapping[str, Tally]
 ) -> None:
     """For new events, which can have gaps in a feature that had none when the specs were made."""
     for group in groups:
@@ -106,7 +106,7 @@ def warn_of_unknown_fills(
             continue
         names = []
         for feature, source in zip(group.features, schema[group.path].sources, strict=True):
-            if losses[source.values.name].missing and not can_hold_fills(feature, group):
+            if tallies[source.values.name].missing and not can_hold_fills(feature, group):
                 names.append(feature.name)
         if names:
             warn(

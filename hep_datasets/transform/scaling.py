@@ -9,9 +9,10 @@ from hep_datasets.basics.errors import Error
 from hep_datasets.basics.kernels import kernel
 from hep_datasets.columns.jagged import Jagged
 from hep_datasets.schema.groups import Feature, Group
+from hep_datasets.schema.losses import Tally
 
 
-def scaled_values(column: Jagged, feature: Feature, group: Group) -> Array:
+def scaled_values(column: Jagged, feature: Feature, group: Group, tally: Tally) -> Array:
     """A new array. Where the column is missing, it may hold anything."""
     values = column.values
     if values.dtype != np.float32:
@@ -20,13 +21,17 @@ def scaled_values(column: Jagged, feature: Feature, group: Group) -> Array:
 
     if group.dtype == "float16":  # which Numba does not have
         wide = np.empty(len(values), np.float64)
-        _scale(values, feature.center, feature.factor, low, high, wide)
+        _, clipped = _scale(values, feature.center, feature.factor, low, high, wide)
         with np.errstate(all="ignore"):
             scaled = wide.astype(np.float16)
         all_finite = False
     else:
         scaled = np.empty(len(values), group.dtype)
-        all_finite = _scale(values, feature.center, feature.factor, low, high, scaled)
+        all_finite, clipped = _scale(values, feature.center, feature.factor, low, high, scaled)
+
+    if clipped and column.missing is not None:
+        clipped -= int(np.count_nonzero(_is_clipped(values[column.missing], feature)))
+    tally.clipped += clipped
 
     if not all_finite:
         real = Jagged(scaled, missing=column.missing).real_values()
@@ -38,18 +43,28 @@ def scaled_values(column: Jagged, feature: Feature, group: Group) -> Array:
     return scaled
 
 
+def _is_clipped(values: Array, feature: Feature) -> Array:
+    low, high = feature.clip or (-math.inf, math.inf)
+    with np.errstate(all="ignore"):
+        unclipped = (values.astype(np.float64) - feature.center) * feature.factor
+    is_outside: Array = (unclipped < low) | (unclipped > high)
+    return is_outside
+
+
 @kernel
 def _scale(
     values: Array, center: float, factor: float, low: float, high: float, scaled: Array
-) -> bool:
-    """Fills `scaled`, and says whether all of it is finite."""
+) -> tuple[bool, int]:
+    """Fills `scaled`, and says whether all of it is finite and how many values were clipped."""
     finite = 0
+    clipped = 0
     for index in range(len(values)):
         value = (values[index] - center) * factor
+        clipped += (value < low) | (value > high)
         if value < low:
             value = low
         if value > high:
             value = high
         scaled[index] = value
         finite += abs(scaled[index]) < np.inf
-    return finite == len(values)
+    return finite == len(values), clipped
