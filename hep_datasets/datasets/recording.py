@@ -5,6 +5,7 @@ import datetime
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hep_datasets.basics.messages import warn
 from hep_datasets.building.outcome import Outcome, cutflow
 from hep_datasets.building.request import Request
 from hep_datasets.building.survey import Survey
@@ -15,6 +16,7 @@ from hep_datasets.schema.example import ExampleSchema
 from hep_datasets.schema.groups import Group
 from hep_datasets.schema.losses import Losses, Tally
 from hep_datasets.storage.location import redacted
+from hep_datasets.transform.changed_values import warnings_of_changed_values
 from hep_datasets.transform.finishing import label_names
 
 
@@ -25,6 +27,9 @@ def record_of_build(request: Request, outcome: Outcome, shards: Sequence[Written
     splits: dict[str, int] = {}
     for shard in shards:
         splits[shard.split] = splits.get(shard.split, 0) + shard.events
+    changed_values = warnings_of_changed_values(outcome.specs.groups, schema, tallies)
+    for message in changed_values:
+        warn(message)
     return Record(
         name=inputs.name,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
@@ -39,7 +44,7 @@ def record_of_build(request: Request, outcome: Outcome, shards: Sequence[Written
         vocabularies={
             field.name: field.words for field in schema.fields if field.words is not None
         },
-        warnings=[*outcome.plan.notes, *outcome.warnings()],
+        warnings=[*outcome.plan.notes, *outcome.warnings(), *changed_values],
         targets=_losses_by_feature(outcome.specs.targets, schema, tallies),
         without_class=dict(sorted(outcome.summary.counts.without_class.items())),
         clipped=_clipped_by_feature(outcome.specs.groups, schema, tallies),

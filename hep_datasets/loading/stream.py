@@ -26,6 +26,7 @@ from hep_datasets.recipe.loading import RecipeLike, load_recipe
 from hep_datasets.schema.branches import TEXT
 from hep_datasets.schema.losses import Tally
 from hep_datasets.specs import Specs, with_methods
+from hep_datasets.transform.changed_values import warnings_of_changed_values
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.inverse import warn_of_unknown_fills
 from hep_datasets.transform.summary import Summary
@@ -73,7 +74,8 @@ class EventStream:
                         batch = finisher.finish(examples, split, tallies)
                     yield batch
         warn_of_unknown_fills(finisher.specs.groups, finisher.schema, tallies)
-        for message in flags.warnings():
+        changed_values = warnings_of_changed_values(finisher.specs.groups, finisher.schema, tallies)
+        for message in [*flags.warnings(), *changed_values]:
             self._warn_once(message)
 
     def _warn_once(self, message: str) -> None:

@@ -182,6 +182,8 @@ def _with_settings(feature: Feature, item: RequestedFeature, group: Group) -> Fe
     if scales_differently:
         raise Error(f"{item.key}: the specs scale {feature.name} differently ({feature.scale})")
     changes = {name: settings[name] for name in _CHANGEABLE_SETTINGS if name in settings}
+    if "clip" in changes:
+        changes["inherits_clip"] = settings["inherits_clip"]
     return replace(feature, **changes)
 
 

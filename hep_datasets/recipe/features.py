@@ -29,25 +29,13 @@ def _check_name(section: str, name: str, what: str) -> None:
 def _group(name: str, node: Node, top_settings: Settings) -> RequestedGroup:
     _check_name("inputs", name, "a group")
     kind = _kind_of_group(name, node)
-    group_settings = read_settings(node)
-    features = []
-    for path, item in node.items(kind).items():
-        if not isinstance(item, dict):
-            item = {"value": item}
-        if ("value" in item) == ("pattern" in item):
-            raise Error(f"{path}: give either value or pattern")
-        own = group_settings | read_settings(node.at(path, item))
-        text = str(item.get("value", item.get("pattern")))
-        settings = _inheriting(top_settings, own)
-        features.append(RequestedFeature(path, text, settings, is_pattern="pattern" in item))
-
     shape = None
     if "shape" in node:
         shape = tuple(int(size) for size in node.get("shape"))
     return RequestedGroup(
         name=name,
         kind=kind,
-        features=tuple(features),
+        features=_features(node, kind, top_settings),
         where=node.expressions("where"),
         sort_by=node.expression("sort_by"),
         length=_length(node),
@@ -55,6 +43,28 @@ def _group(name: str, node: Node, top_settings: Settings) -> RequestedGroup:
         mask=node.get("mask"),
         shape=shape,
     )
+
+
+def _features(group: Node, kind: str, top_settings: Settings) -> tuple[RequestedFeature, ...]:
+    group_settings = read_settings(group)
+    features = []
+    for path, item in group.items(kind).items():
+        if not isinstance(item, dict):
+            item = {"value": item}
+        if ("value" in item) == ("pattern" in item):
+            raise Error(f"{path}: give either value or pattern")
+        own = group_settings | read_settings(group.at(path, item))
+        text = str(item.get("value", item.get("pattern")))
+        settings = _inheriting(top_settings, own)
+        settings["inherits_clip"] = "clip" in settings and "clip" not in item
+        features.append(RequestedFeature(path, text, settings, is_pattern="pattern" in item))
+
+    # The clip of a group that scales nothing can only be meant in physical units.
+    scales_nothing = all(feature.settings.get("scale") == "none" for feature in features)
+    if "clip" in group and scales_nothing:
+        for feature in features:
+            feature.settings["inherits_clip"] = False
+    return tuple(features)
 
 
 def _kind_of_group(name: str, node: Node) -> Literal["vector", "objects"]:

@@ -69,6 +69,7 @@ def _recipe(document: dict[str, Any], source: str, folder: Path, file: Path | No
     samples = read_samples(top)
     label = _label(top, samples)
     settings = read_settings(top)
+    settings["inherits_clip"] = "clip" in top
     luminosity = float(top.get("luminosity", 1))
     if not math.isfinite(luminosity):
         raise Error("luminosity: expected a number above 0")

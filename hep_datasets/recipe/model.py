@@ -8,7 +8,8 @@ from hep_datasets.schema.example import Number
 Settings = dict[str, Any]
 """Those of `scale`, `center`, `factor`, `clip`, `pad`, `fill` and `missing` that a recipe states.
 
-`own` names those among them that do not come from its top level.
+`own` names those among them that do not come from its top level, and `inherits_clip` is as in a
+`Feature`.
 """
 
 TRAIN = "train"

@@ -38,6 +38,13 @@ class Feature:
     """The settings stated on it or its group. The top of a later recipe does not replace them."""
     has_gaps: bool = field(default=False, compare=False)
     """Whether a value is known to have been missing. Only `inverse` asks, so equality does not."""
+    inherits_clip: bool = field(default=False, compare=False)
+    """Whether its `clip` may have been meant for other features. Only a warning asks."""
+
+    @property
+    def is_unscaled(self) -> bool:
+        """Whether it keeps its physical units, other than by a stated center and factor."""
+        return self.scale != "manual" and (self.center, self.factor) == (0, 1)
 
     @property
     def fill_or_pad(self) -> Number:

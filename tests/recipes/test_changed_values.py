@@ -7,7 +7,8 @@ import awkward as ak
 import numpy as np
 import pytest
 
-from support import build, command, record_of, write_root
+import hep_datasets
+from support import build, command, in_file_order, record_of, warnings_of, write_root
 
 PX = [[120.0, 3.0, -7.0], [], [np.inf, -999.0, 5.0], [np.nan, 6.0, 1.0, 80.0]]
 PDG_ID = [[21, 5, 1], [], [21, 21, 2], [3, 4, 5, 21]]
@@ -37,3 +38,53 @@ def test_the_summary_has_the_clipped_values(particles):
     inputs = {"e": {"vector": [{"value": "met", "scale": "none", "clip": 2}]}}
     Path("r.yaml").write_text(json.dumps({"files": particles, "inputs": inputs}))
     assert "e: clipped values: met 2\n" in command("build", "r.yaml").stderr
+
+
+UNSCALED = {"value": "part_id", "scale": "none"}
+
+
+@pytest.mark.parametrize(
+    ("top", "group"),
+    [
+        ({"clip": 5}, {"objects": [UNSCALED]}),
+        ({"clip": 5, "scale": "none"}, {"objects": ["part_id"]}),
+        ({"clip": 5}, {"objects": ["part_id"], "scale": "none"}),
+        ({}, {"objects": [UNSCALED, "part_px"], "clip": 5}),
+        ({"scale": "none"}, {"objects": ["part_id", {"value": "met", "scale": {}}], "clip": 5}),
+    ],
+)
+def test_an_inherited_clip_on_an_unscaled_feature_gets_a_warning(particles, top, group, caplog):
+    recipe = {"files": particles, "inputs": {"p": group}} | top
+    builder = build(recipe)
+    assert in_file_order(builder)["inputs/p"][0, :3, 0].tolist() == [5, 5, 1]
+    (warning,) = warnings_of(builder)
+    assert "unscaled features: part_id (4);" in warning
+    assert "{value: 'part_id', scale: none, clip: null}" in warning
+    caplog.clear()
+    list(hep_datasets.stream(recipe))
+    assert caplog.messages == [warning]
+
+
+def test_so_does_the_default_vector_and_a_clip_that_comes_with_frozen_specs(particles):
+    recipe = {"files": particles, "branches": "met", "scale": "none"}
+    assert "met (1)" in warnings_of(build(recipe | {"clip": 5}))[0]
+    frozen = {"files": particles, "specs": build(recipe).data_dir, "clip": 5}
+    assert "met (1)" in warnings_of(build(frozen))[0]
+
+
+@pytest.mark.parametrize(
+    ("top", "group", "first"),
+    [
+        ({"clip": 5}, {"objects": [UNSCALED | {"clip": None}]}, 21),
+        ({"clip": 5}, {"objects": [UNSCALED | {"clip": 10}]}, 10),
+        ({"clip": 50}, {"objects": [UNSCALED]}, 21),
+        ({}, {"objects": ["part_id"], "scale": "none", "clip": 10}, 10),
+        ({"clip": 5}, {"objects": [{"value": "part_id", "scale": {"factor": 1}}]}, 5),
+        ({"clip": 0.5}, {"objects": ["part_id"], "scale": "standard"}, 0.5),
+        ({"clip": 5}, {"objects": ["part_id"], "dtype": "int32"}, 21),
+    ],
+)
+def test_a_clip_that_is_meant_or_changes_nothing_is_silent(particles, top, group, first):
+    builder = build({"files": particles, "inputs": {"p": group}} | top)
+    assert in_file_order(builder)["inputs/p"][0, 0, 0] == first
+    assert warnings_of(builder) == []

@@ -1,0 +1,32 @@
+"""Warnings of values that pass 2 changed, where the recipe can hardly have meant it."""
+
+from collections.abc import Mapping, Sequence
+
+from hep_datasets.basics.messages import listing
+from hep_datasets.schema.example import ExampleSchema
+from hep_datasets.schema.groups import Group
+from hep_datasets.schema.losses import Tally
+
+
+def warnings_of_changed_values(
+    groups: Sequence[Group], schema: ExampleSchema, tallies: Mapping[str, Tally]
+) -> list[str]:
+    """`tallies` goes by the name of each feature's raw column."""
+    warnings = []
+    for group in groups:
+        clipped = {}
+        for feature, source in zip(group.features, schema[group.path].sources, strict=True):
+            tally = tallies[source.values.name]
+            if tally.clipped and feature.inherits_clip and feature.is_unscaled:
+                clipped[feature.name] = tally.clipped
+        if clipped:
+            warnings.append(
+                f"{group.key}: an inherited clip changed values of unscaled features: "
+                f"{_with_counts(clipped)}; give each a clip of its own, as in "
+                f"{{value: {next(iter(clipped))!r}, scale: none, clip: null}}"
+            )
+    return warnings
+
+
+def _with_counts(counts: dict[str, int]) -> str:
+    return listing(f"{name} ({count:,})" for name, count in counts.items())
