@@ -17,12 +17,15 @@ class Tally(Losses):
     """All that pass 2 counts. `build.json` has the further counts under keys of their own."""
 
     clipped: int = 0
+    rounded: int = 0
+    """Whole numbers that cannot be told from their neighbours any more."""
 
     def add(self, other: "Tally") -> None:
         self.values += other.values
         self.truncated += other.truncated
         self.missing += other.missing
         self.clipped += other.clipped
+        self.rounded += other.rounded
 
     @property
     def losses(self) -> Losses:

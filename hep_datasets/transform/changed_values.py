@@ -15,15 +15,24 @@ def warnings_of_changed_values(
     warnings = []
     for group in groups:
         clipped = {}
+        rounded = {}
         for feature, source in zip(group.features, schema[group.path].sources, strict=True):
             tally = tallies[source.values.name]
             if tally.clipped and feature.inherits_clip and feature.is_unscaled:
                 clipped[feature.name] = tally.clipped
+            if tally.rounded:
+                rounded[feature.name] = tally.rounded
         if clipped:
             warnings.append(
                 f"{group.key}: an inherited clip changed values of unscaled features: "
                 f"{_with_counts(clipped)}; give each a clip of its own, as in "
                 f"{{value: {next(iter(clipped))!r}, scale: none, clip: null}}"
+            )
+        if rounded:
+            warnings.append(
+                f"{group.key}: {group.dtype} cannot tell neighbouring whole numbers this large "
+                f"apart, and rounds values of {_with_counts(rounded)}; put each in a group with "
+                f"dtype: int64, or write {next(iter(rounded))} * 1.0 if rounding does no harm"
             )
     return warnings
 

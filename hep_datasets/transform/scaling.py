@@ -11,6 +11,8 @@ from hep_datasets.columns.jagged import Jagged
 from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.schema.losses import Tally
 
+_SURELY_EXACT_IN_FLOAT64 = 2.0**51
+
 
 def scaled_values(column: Jagged, feature: Feature, group: Group, tally: Tally) -> Array:
     """A new array. Where the column is missing, it may hold anything."""
@@ -40,7 +42,27 @@ def scaled_values(column: Jagged, feature: Feature, group: Group, tally: Tally) 
                 f"{group.key}: a value of {feature.name} is too large for a {group.dtype} "
                 "after scaling; give it a clip, or list the value under missing"
             )
+    if column.values.dtype.kind in "iu":
+        tally.rounded += _rounded_integers(column, scaled, feature)
     return scaled
+
+
+def _rounded_integers(column: Jagged, scaled: Array, feature: Feature) -> int:
+    """How many of the whole numbers do not come back when the scaling is undone."""
+    integers = column.values
+    if not len(integers):
+        return 0
+    furthest = max(int(integers.max()) - feature.center, feature.center - int(integers.min()))
+    has_digits_to_spare = furthest < 2.0 ** (np.finfo(scaled.dtype).nmant - 1)
+    if has_digits_to_spare and abs(feature.center) < _SURELY_EXACT_IN_FLOAT64:
+        return 0
+    with np.errstate(all="ignore"):
+        restored = np.rint(scaled.astype(np.float64) / feature.factor + feature.center)
+        is_rounded = restored.astype(integers.dtype) != integers
+    is_rounded &= ~_is_clipped(integers, feature)
+    if column.missing is not None:
+        is_rounded &= ~column.missing
+    return int(np.count_nonzero(is_rounded))
 
 
 def _is_clipped(values: Array, feature: Feature) -> Array:

@@ -88,3 +88,39 @@ def test_a_clip_that_is_meant_or_changes_nothing_is_silent(particles, top, group
     builder = build({"files": particles, "inputs": {"p": group}} | top)
     assert in_file_order(builder)["inputs/p"][0, 0, 0] == first
     assert warnings_of(builder) == []
+
+
+def numbers_as(values, feature="n", **group):
+    file = write_root("numbers.root", {"n": np.array(values)})
+    return build({"files": file, "inputs": {"x": {"vector": [feature], "scale": "none"} | group}})
+
+
+@pytest.mark.parametrize(
+    ("values", "group", "rounded"),
+    [
+        ([1, 2**24, 2**24 + 1, 2**24 + 3], {}, 2),
+        ([-(2**24) - 1, 0], {}, 1),
+        ([0, 2**30 + 1, 2**31], {"scale": "minmax"}, 1),
+        ([2048, 2049], {"dtype": "float16"}, 1),
+        ([2**53, 2**53 + 1], {"dtype": "float64"}, 1),
+        ([2**60, 2**60 + 1, 2**60 + 2**10], {"scale": "minmax"}, 1),
+    ],
+)
+def test_whole_numbers_that_collapse_get_a_warning(values, group, rounded):
+    (warning,) = warnings_of(numbers_as(values, **group))
+    assert f"rounds values of n ({rounded}); put each in a group with dtype: int64" in warning
+
+
+@pytest.mark.parametrize(
+    ("values", "feature", "group"),
+    [
+        ([1, 2**24, 2**30], "n", {}),
+        ([2**30, 2**30 + 1, 2**30 + 7], "n", {"scale": "standard"}),
+        ([1, 2**31 - 1], "n", {"missing": 2**31 - 1}),
+        ([1, 2**31 - 1], "n", {"clip": 100}),
+        ([1, 2**24 + 1], "n", {"dtype": "int64"}),
+        ([1, 2**24 + 1], "n * 1.0", {}),
+    ],
+)
+def test_whole_numbers_that_survive_and_the_remedies_are_silent(values, feature, group):
+    assert warnings_of(numbers_as(values, feature, **group)) == []
