@@ -24,12 +24,12 @@ inputs:
       - log(Jet_pt)
       - Jet_eta
       - Jet_phi
-      - {value: Jet_btagCSVV2, missing: -10, scale: none}
+      - {value: Jet_btagCSVV2, missing: -10, scale: none, clip: null}
     where: good_jet
     sort_by: -Jet_pt
     length: 6
   muons:
-    objects: [log(Muon_pt), Muon_eta, Muon_phi, {value: Muon_charge, scale: none}]
+    objects: [log(Muon_pt), Muon_eta, Muon_phi, {value: Muon_charge, scale: none, clip: null}]
     sort_by: -Muon_pt
     length: 2
 observers: [MET_pt, HT]

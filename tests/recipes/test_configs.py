@@ -20,6 +20,7 @@ from support import (
     in_train,
     origins,
     record_of,
+    warnings_of,
     write_root,
 )
 
@@ -108,15 +109,15 @@ def test_nanoaod_classifier(shared):
             plain.mass(pair) if e.nMuon > 1 else None,
         ]
 
-    scaled, unscaled = ("standard", (-5, 5)), ("none", (-5, 5))
+    scaled = ("standard", (-5, 5))
     plain.assert_group(found, "event", plain.vector([row(e) for e in events], train, [scaled] * 5))
     jets = [
         [(math.log(pt), eta, phi, None if tag == -10 else tag) for pt, eta, phi, tag in e.jets]
         for e in events
     ]
-    plain.assert_group(found, "jets", plain.objects(jets, train, [scaled] * 3 + [unscaled], 6))
+    plain.assert_group(found, "jets", plain.objects(jets, train, [scaled] * 3 + [NONE], 6))
     muons = [by_pt(map(math.log, e.Muon_pt), e.Muon_eta, e.Muon_phi, e.Muon_charge) for e in events]
-    plain.assert_group(found, "muons", plain.objects(muons, train, [scaled] * 3 + [unscaled], 2))
+    plain.assert_group(found, "muons", plain.objects(muons, train, [scaled] * 3 + [NONE], 2))
     file = uproot.open(shared / NANOAOD)
     total = (
         sum(file["Runs"]["genEventSumw"].array())
@@ -134,16 +135,17 @@ def test_nanoaod_classifier(shared):
 
 def test_jetclass_tagger():
     classes = [f"label_{name}" for name in "QCD Hbb Hcc Hgg H4q Hqql Zqq Wqq Tbqq Tbl".split()]
-    kinds = sorted(
+    kinds = [
         f"part_is{name}" for name in "ChargedHadron NeutralHadron Photon Electron Muon".split()
-    )
+    ]
     rng, events = np.random.default_rng(0), []
     for folder in ("train", "val", "test"):
         counts, labels = rng.integers(1, 150, 40), rng.integers(10, size=40)
         fields = {
             name: rng.normal(size=counts.sum())
-            for name in "px py deta dphi d0val dzval d0err dzerr".split()
+            for name in "deta dphi d0val dzval d0err dzerr".split()
         }
+        fields |= {name: rng.normal(0, 50, counts.sum()) for name in ("px", "py", "pz")}
         fields |= {
             "energy": rng.exponential(9, counts.sum()),
             "charge": rng.integers(-1, 2, counts.sum()),
@@ -162,24 +164,32 @@ def test_jetclass_tagger():
     def particle(e, i):
         pt, energy = math.hypot(e.part_px[i], e.part_py[i]), e.part_energy[i]
         logs = [math.log(value) for value in (pt, energy, pt / e.jet_pt, energy / e.jet_energy)]
-        angles = [math.hypot(e.part_deta[i], e.part_dphi[i]), e.part_deta[i], e.part_dphi[i]]
+        point = [e.part_deta[i], e.part_dphi[i]]
+        identity = [e.part_charge[i], *(getattr(e, name)[i] for name in kinds)]
         impact = [
             math.tanh(e.part_d0val[i]),
-            math.tanh(e.part_dzval[i]),
             e.part_d0err[i],
+            math.tanh(e.part_dzval[i]),
             e.part_dzerr[i],
         ]
-        return [*logs, *angles, e.part_charge[i], *(getattr(e, name)[i] for name in kinds), *impact]
+        vector = [e.part_px[i], e.part_py[i], e.part_pz[i], energy]
+        return [*logs, math.hypot(*point), *identity, *impact, *point, *vector]
 
-    found = in_file_order(build(copied("jetclass_tagger.yaml")))
+    builder = build(copied("jetclass_tagger.yaml"))
+    found, train = in_file_order(builder), [True] * 40 + [False] * 80
     jets = [
         sorted((particle(e, i) for i in range(len(e.part_px))), key=lambda item: -item[0])
         for e in events
     ]
-    scales = [("robust", (-5, 5))] * 4 + [((0.2, 4), None)] + [NONE] * 10 + [("none", (0, 1))] * 2
-    plain.assert_group(
-        found, "particles", plain.objects(jets, [True] * 40 + [False] * 80, scales, 128)
-    )
+    scales = [
+        (pair, (-5, 5)) for pair in [(1.7, 0.7), (2, 0.7), (-4.7, 0.7), (-4.7, 0.7), (0.2, 4)]
+    ]
+    scales += [NONE] * 6 + [NONE, ("none", (0, 1))] * 2 + [NONE] * 6
+    parts = {"particles": slice(17), "points": slice(15, 17), "vectors": slice(17, 21)}
+    for group, part in parts.items():
+        own = [[values[part] for values in jet] for jet in jets]
+        plain.assert_group(found, group, plain.objects(own, train, scales[part], 128))
+    assert warnings_of(builder) == []
     assert found["label"].tolist() == [
         [getattr(e, name) for name in classes].index(True) for e in events
     ]
