@@ -124,3 +124,11 @@ def test_whole_numbers_that_collapse_get_a_warning(values, group, rounded):
 )
 def test_whole_numbers_that_survive_and_the_remedies_are_silent(values, feature, group):
     assert warnings_of(numbers_as(values, feature, **group)) == []
+
+
+def test_the_manual_s_way_to_clip_the_log_of_zero_as_weaver_does():
+    file = write_root("zero.root", {"x": [[0.0, 1.0]]})
+    settings = {"scale": {"center": 1, "factor": 0.5}, "clip": 5}
+    features = [{"value": text} | settings for text in ("log(x)", "log(max(x, 1e-30))")]
+    builder = build({"files": file, "inputs": {"p": {"objects": features}}})
+    assert in_file_order(builder)["inputs/p"].tolist() == [[[0, -5], [-0.5, -0.5]]]
