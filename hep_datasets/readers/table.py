@@ -26,6 +26,16 @@ class Options:
     """From the file's description."""
 
 
+@dataclass(frozen=True)
+class Generated:
+    """The simulated events behind a file, before any skim, as its `Runs` tree has them."""
+
+    sum_weights: float
+    events: int | None
+    sums_by_model: dict[str, float]
+    """In a scan of signal models, the parts of `sum_weights`."""
+
+
 @dataclass
 class Description:
     """What a file's metadata says."""
@@ -38,8 +48,7 @@ class Description:
     divisible: bool = False
     """Whether part of a cluster can be read without decoding all of it."""
     tree: str | None = None
-    sum_weights: float | None = None
-    """The sum of `Runs.genEventSumw`."""
+    generated: Generated | None = None
     identifiers: list[str] = field(default_factory=list)
     """Branches that the file itself marks as its index."""
     seeks: list[tuple[int, int]] = field(default_factory=list)

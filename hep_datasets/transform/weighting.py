@@ -65,8 +65,8 @@ def _sum_of_generator_weights(
     runs_apply = generator == GENERATOR_WEIGHT and reads_whole_files
     total = Fraction(0)
     for file, description in files:
-        if runs_apply and description.sum_weights is not None:
-            total += Fraction(description.sum_weights)
+        if runs_apply and description.generated:
+            total += Fraction(description.generated.sum_weights)
         elif summary:
             total += summary.counts.generator_weights.get(file.index, 0) * UNIT
         else:

@@ -1,7 +1,6 @@
 """ROOT files: TTree, TNtuple and RNTuple."""
 
 import contextlib
-import math
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -12,13 +11,11 @@ from hep_datasets.readers.root.file import RNTUPLE, chosen_tree, open_file, tree
 from hep_datasets.readers.root.plain import NotPlainError, PlainTree, plain_tree
 from hep_datasets.readers.root.plain_reading import PlainReader
 from hep_datasets.readers.root.rntuple import RNTupleReader
+from hep_datasets.readers.root.runs import generated_in
 from hep_datasets.readers.root.ttree import TTreeReader
 from hep_datasets.readers.table import Description, Options, Table
 from hep_datasets.schema.branches import Branch
 from hep_datasets.storage.stream import Stream
-
-_RUNS_TREE = "Runs"
-_SUM_OF_WEIGHTS_BRANCHES = ("genEventSumw", "genEventSumw_")  # NanoAODv6 has the underscore
 
 
 class RootTable(Table):
@@ -73,18 +70,8 @@ class RootTable(Table):
             clusters=_common_starts(starts, entries),
             divisible=not self._is_rntuple,
             tree=self._name,
-            sum_weights=self._sum_weights(),
+            generated=generated_in(self._directory, self._name),
         )
-
-    def _sum_weights(self) -> float | None:
-        if self._name == _RUNS_TREE or _RUNS_TREE not in trees_in(self._directory):
-            return None
-        runs = self._directory[_RUNS_TREE]
-        branch_names = runs.keys()
-        for name in _SUM_OF_WEIGHTS_BRANCHES:
-            if name in branch_names:
-                return math.fsum(runs[name].array().to_list())
-        return None
 
     def read(self, branches: Mapping[str, Branch], start: int, stop: int) -> Iterator[Chunk]:
         position = start
