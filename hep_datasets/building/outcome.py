@@ -10,10 +10,12 @@ from hep_datasets.building.survey import Survey
 from hep_datasets.planning.plan import Plan
 from hep_datasets.recipe.model import TRAIN, Recipe
 from hep_datasets.schema.cutflow import Cut, cutflow_text
+from hep_datasets.schema.normalisation import SumOfWeights
 from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import remarks
+from hep_datasets.transform.generator_weights import Simulation, simulations
 from hep_datasets.transform.summary import Summary
 
 
@@ -29,6 +31,20 @@ class Outcome:
     def finisher(self) -> Finisher:
         files = self.survey.inputs.files
         return Finisher.of(self.plan, self.specs, self.summary, files, self.sample_factors)
+
+    @cached_property
+    def _simulations(self) -> dict[int, Simulation]:
+        inputs = self.survey.inputs
+        partial = bool(inputs.max_events)
+        return simulations(inputs.recipe, self.plan, self.survey.readable, partial=partial)
+
+    def sums_of_weights(self) -> dict[str, SumOfWeights]:
+        """By the name of each sample with a cross section."""
+        by_sample = {}
+        for simulation in self._simulations.values():
+            total = float(simulation.sum_of_weights(self.summary.counts))
+            by_sample[simulation.sample.name] = SumOfWeights(total, simulation.source)
+        return by_sample
 
     @property
     def _examples(self) -> int:

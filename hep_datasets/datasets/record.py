@@ -8,6 +8,7 @@ from hep_datasets.basics import documents
 from hep_datasets.basics.messages import listing, table
 from hep_datasets.schema.cutflow import Cut, cutflow_text
 from hep_datasets.schema.losses import Losses
+from hep_datasets.schema.normalisation import SumOfWeights, sums_of_weights_text
 
 FILE_NAME = "build.json"
 _MOST_CLASSES_IN_A_TABLE = 12
@@ -49,6 +50,8 @@ class Record:
     """By target: how many values were none of its classes, before any measured length cut them."""
     clipped: dict[str, dict[str, int]] = field(default_factory=dict)
     """By input group and feature, for those with a `clip`: how many stored values it changed."""
+    sum_weights: dict[str, SumOfWeights] = field(default_factory=dict)
+    """By sample, for those with a cross section."""
 
     @classmethod
     def load(cls, directory: Path) -> "Record":
@@ -57,7 +60,10 @@ class Record:
 
     def text(self) -> str:
         """The summary that a build prints."""
-        lines = [cutflow_text(self.cutflow), "", self._table_of_splits()]
+        lines = [cutflow_text(self.cutflow), ""]
+        if self.sum_weights:
+            lines += [sums_of_weights_text(self.sum_weights), ""]
+        lines.append(self._table_of_splits())
         for group, features in self.features.items():
             lines += _lines_on_losses(group, features)
             lines += _lines_on_clipping(group, self.clipped.get(group, {}))

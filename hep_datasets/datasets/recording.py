@@ -48,6 +48,7 @@ def record_of_build(request: Request, outcome: Outcome, shards: Sequence[Written
         targets=_losses_by_feature(outcome.specs.targets, schema, tallies),
         without_class=dict(sorted(outcome.summary.counts.without_class.items())),
         clipped=_clipped_by_feature(outcome.specs.groups, schema, tallies),
+        sum_weights=outcome.sums_of_weights(),
     )
 
 

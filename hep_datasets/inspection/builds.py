@@ -9,6 +9,7 @@ from hep_datasets.basics.messages import date_text, listing, printable, size_tex
 from hep_datasets.datasets.catalog import Build
 from hep_datasets.planning.patterns import matcher
 from hep_datasets.schema.cutflow import Cut, cutflow_text
+from hep_datasets.schema.normalisation import SumOfWeights, sums_of_weights_text
 from hep_datasets.specs import Specs
 from tfds_adapters.reading import manifest
 
@@ -35,6 +36,7 @@ class Overview:
     classes: dict[str, dict[str, int]]
     tensors: dict[str, ListedTensor]
     cutflow: dict[str, list[Cut]]
+    sum_weights: dict[str, SumOfWeights]
     warnings: list[str]
 
     def text(self) -> str:
@@ -43,6 +45,7 @@ class Overview:
             self._table_of_splits(),
             self._table_of_tensors(),
             cutflow_text(self.cutflow),
+            sums_of_weights_text(self.sum_weights),
             "\n".join(printable(f"warning: {warning}") for warning in self.warnings),
         ]
         return "\n\n".join(part for part in parts if part)
@@ -88,6 +91,7 @@ def overview(directory: Path, pattern: str | None) -> Overview:
         classes=record.classes,
         tensors=_tensors(directory, pattern or "*"),
         cutflow=record.cutflow,
+        sum_weights=record.sum_weights,
         warnings=record.warnings,
     )
 

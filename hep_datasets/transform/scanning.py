@@ -76,7 +76,9 @@ class Scanner:
         with events.scope.blaming(weight.generator):
             events.refuse(~np.isfinite(generated), "the generator weight is missing or not finite")
         (total,) = exact.sums_by_bin(generated, np.zeros(len(events)), 1)
-        self.summary.counts.add(Counts(generator_weights={self.file.index: total}))
+        self.summary.counts.add(
+            Counts(generator_weights={weight.generator: {self.file.index: total}})
+        )
         with np.errstate(all="ignore"):
             return weights * generated
 

@@ -18,8 +18,8 @@ class Counts:
     """By sample and step of the cutflow."""
     cutflow_weights: dict[int, dict[int, int]] = field(default_factory=dict)
     """By sample and step of the cutflow."""
-    generator_weights: dict[int, int] = field(default_factory=dict)
-    """By file, before any cut."""
+    generator_weights: dict[str, dict[int, int]] = field(default_factory=dict)
+    """By expression and file, before any cut."""
     examples: dict[str, int] = field(default_factory=dict)
     """By split."""
     class_examples: dict[str, dict[int, int]] = field(default_factory=dict)

@@ -6,9 +6,9 @@ from fractions import Fraction
 from hep_datasets.basics.errors import Error
 from hep_datasets.planning.input_branches import DescribedFile
 from hep_datasets.planning.plan import Plan
-from hep_datasets.planning.weights import GENERATOR_WEIGHT
-from hep_datasets.recipe.model import Recipe, Sample
+from hep_datasets.recipe.model import Recipe
 from hep_datasets.transform.exact import UNIT
+from hep_datasets.transform.generator_weights import simulations
 from hep_datasets.transform.summary import Summary
 
 
@@ -29,57 +29,23 @@ def sample_factors(
         summary: Of pass 1. Without it, the result is None if a sum can come from nowhere else.
         partial: Whether `max_events` leaves events out.
     """
-    factors = []
-    for index, sample in enumerate(recipe.samples):
-        if not (plan.weights and sample.cross_section):
-            factors.append(1.0)
-            continue
-        own_files = [(file, description) for file, description in files if file.sample == index]
-        generator = plan.weights[index].generator
-        total = _sum_of_generator_weights(sample, generator, own_files, summary, partial)
-        if total is None:
+    factors = [1.0] * len(recipe.samples)
+    for index, simulation in simulations(recipe, plan, files, partial=partial).items():
+        sample = simulation.sample
+        assert sample.cross_section
+        if simulation.summed_files and not summary:
             return None
+        total = simulation.sum_of_weights((summary or Summary()).counts)
         if total > 0:
-            factors.append(sample.cross_section * recipe.luminosity / float(total))
+            factors[index] = sample.cross_section * recipe.luminosity / float(total)
         elif summary and not summary.counts.events_after(index, step=0):
-            factors.append(0.0)  # the sample has no events to weight
+            factors[index] = 0.0  # the sample has no events to weight
         else:
             raise Error(
                 f"{recipe.source}: {sample.key}cross_section: "
                 f"the generator weights add up to {float(total):g}"
             )
     return tuple(factors)
-
-
-def _sum_of_generator_weights(
-    sample: Sample,
-    generator: str | None,
-    files: Sequence[DescribedFile],
-    summary: Summary | None,
-    partial: bool,
-) -> Fraction | None:
-    if sample.sum_weights and not partial:
-        return Fraction(sample.sum_weights)
-    # The Runs tree adds up genWeight over whole files, and knows no other weight and no part.
-    reads_whole_files = not partial and not _is_cut_short(sample, files)
-    runs_apply = generator == GENERATOR_WEIGHT and reads_whole_files
-    total = Fraction(0)
-    for file, description in files:
-        if runs_apply and description.generated:
-            total += Fraction(description.generated.sum_weights)
-        elif summary:
-            total += summary.counts.generator_weights.get(file.index, 0) * UNIT
-        else:
-            return None
-    return total
-
-
-def _is_cut_short(sample: Sample, files: Sequence[DescribedFile]) -> bool:
-    if not sample.entries:
-        return False
-    start, stop = sample.entries
-    available = sum(description.entries for _, description in files)
-    return start > 0 or (stop is not None and stop < available)
 
 
 def balance_factors(

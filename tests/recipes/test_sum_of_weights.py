@@ -1,10 +1,14 @@
 """Σg, which a cross section is divided by: where it comes from, and when that is in doubt."""
 
+import json
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 import uproot
 
-from support import build, stored, write_root
+from support import build, command, record_of, stored, write_root
 
 
 def nanoaod(path, runs=None, weights=(2.0, 2.0, 2.0, -2.0) * 25, **more):
@@ -48,3 +52,28 @@ def test_a_signal_scan_adds_up_its_models(runs):
 def test_the_public_signal_scan(shared):
     builder = build(shared / "faults/signal_scan_weights/recipe.yaml")
     assert set(stored(builder)["weight"]) == {1}
+
+
+SKIM = {"genEventSumw": [400.0, 600.0]}
+COUNTED_SKIM = SKIM | {"genEventCount": [400, 600]}
+SIGN = {"generator_weight": "sign(genWeight)"}
+
+
+@pytest.mark.parametrize(
+    ("runs", "sample", "top", "value", "source"),
+    [
+        (SKIM, {}, {}, 1000, "Runs.genEventSumw"),
+        (SCAN, {}, {}, 1000, "Runs.genEventSumw_<model> of 2 models"),
+        (SKIM, {"sum_weights": 5e3}, {}, 5000, "sum_weights"),
+        (None, {}, {}, 100, "genWeight of the events read"),
+        (SKIM, {}, SIGN, 50, "sign(genWeight) of the events read"),
+        (None, {}, {"generator_weight": 1}, 100, "the number of events read"),
+    ],
+)
+def test_the_sum_and_its_source_are_printed_and_recorded(runs, sample, top, value, source):
+    stated = recipe(nanoaod("a.root", runs), sample, **top)
+    Path("r.yaml").write_text(json.dumps(stated))
+    row = rf"mc +{value:,}  {re.escape(source)}\n"
+    assert re.search(row, command("build", "r.yaml").stderr)
+    assert re.search(row, command("inspect", "r").stdout)
+    assert record_of(build("r.yaml"))["sum_weights"] == {"mc": {"value": value, "source": source}}
