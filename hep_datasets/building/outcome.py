@@ -16,6 +16,7 @@ from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.fitting import remarks
 from hep_datasets.transform.generator_weights import Simulation, simulations
+from hep_datasets.transform.skims import SkimCheck, warning_of_one_model
 from hep_datasets.transform.summary import Summary
 
 
@@ -72,6 +73,9 @@ class Outcome:
         for name, reason in self.empty_splits().items():
             warnings.append(f"the split {name} is empty and is left out: {reason}")
         warnings += self.summary.flags.warnings()
+        for simulation in self._simulations.values():
+            warnings += SkimCheck(simulation, self.summary.counts, self.survey.ranges).warnings()
+            warnings += warning_of_one_model(simulation, self.plan.branches)
         if not self.plan.frozen:
             warnings += remarks(self.specs)
         warnings += self._warning_of_uneven_splits()

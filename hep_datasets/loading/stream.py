@@ -28,7 +28,9 @@ from hep_datasets.schema.losses import Tally
 from hep_datasets.specs import Specs, with_methods
 from hep_datasets.transform.changed_values import warnings_of_changed_values
 from hep_datasets.transform.finishing import Finisher
+from hep_datasets.transform.generator_weights import simulations
 from hep_datasets.transform.inverse import warn_of_unknown_fills
+from hep_datasets.transform.skims import warning_of_one_model
 from hep_datasets.transform.summary import Summary
 from hep_datasets.transform.weighting import sample_factors
 
@@ -109,8 +111,8 @@ def _prepare(
             plan = survey.plan()
             finisher = _finisher_without_first_pass(survey, plan)
             if finisher:
-                for note in plan.notes:
-                    tell(note)
+                for message in _warnings_without_first_pass(survey, plan):
+                    tell(message)
                 return survey, plan, finisher
         outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
     for message in outcome.warnings():
@@ -128,6 +130,15 @@ def _finisher_without_first_pass(survey: Survey, plan: Plan) -> Finisher | None:
     if not factors or plan.balance or has_text_observers or has_unknown_classes:
         return None
     return Finisher.of(plan, plan.specs, Summary(), inputs.files, factors)
+
+
+def _warnings_without_first_pass(survey: Survey, plan: Plan) -> list[str]:
+    inputs = survey.inputs
+    warnings = list(plan.notes)
+    partial = bool(inputs.max_events)
+    for simulation in simulations(inputs.recipe, plan, survey.readable, partial=partial).values():
+        warnings += warning_of_one_model(simulation, plan.branches)
+    return warnings
 
 
 def stream(

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from hep_datasets.basics.errors import Error
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.labels import note_left_out
 from hep_datasets.recipe.model import Recipe
@@ -15,6 +16,8 @@ class SampleWeight:
 
     expression: str
     generator: str | None
+    summed_in_runs: str | None = None
+    """The branch that a `Runs` tree adds up, if the sample has it. It shows a skim."""
 
     @property
     def expressions(self) -> list[str]:
@@ -34,10 +37,10 @@ def planned_weights(recipe: Recipe, checker: Checker) -> tuple[SampleWeight, ...
 
     weights = []
     for index, sample in enumerate(recipe.samples):
-        generator = None
+        weight = SampleWeight(sample.weight or "1", generator=None)
         if sample.cross_section:
             generator = _generator_weight(recipe, index, checker)
-        weight = SampleWeight(sample.weight or "1", generator)
+            weight = SampleWeight(weight.expression, generator, _summed_in_runs(index, checker))
         for text in weight.expressions:
             checker.scope(text, sample=index).number(text)
         weights.append(weight)
@@ -58,3 +61,15 @@ def _generator_weight(recipe: Recipe, sample_index: int, checker: Checker) -> st
         note = f"cross_section already multiplies by {generator}, which weight does again in"
         checker.note(note, sample.name)
     return generator
+
+
+def _summed_in_runs(sample_index: int, checker: Checker) -> str | None:
+    """It has the branch read, whether or not the weight uses it."""
+    inputs = checker.inputs
+    if inputs.lacking(GENERATOR_WEIGHT, sample_index) or GENERATOR_WEIGHT not in inputs:
+        return None
+    try:
+        checker.scope(GENERATOR_WEIGHT, sample=sample_index).number(GENERATOR_WEIGHT)
+    except Error:
+        return None  # something else has that name
+    return GENERATOR_WEIGHT

@@ -75,12 +75,19 @@ class Scanner:
         generated = events.scope.number(weight.generator)
         with events.scope.blaming(weight.generator):
             events.refuse(~np.isfinite(generated), "the generator weight is missing or not finite")
-        (total,) = exact.sums_by_bin(generated, np.zeros(len(events)), 1)
-        self.summary.counts.add(
-            Counts(generator_weights={weight.generator: {self.file.index: total}})
-        )
+        self._add_up(weight.generator, generated)
+        if weight.summed_in_runs and weight.summed_in_runs != weight.generator:
+            self._add_up(weight.summed_in_runs, events.scope.number(weight.summed_in_runs))
         with np.errstate(all="ignore"):
             return weights * generated
+
+    def _add_up(self, expression: str, weights: Array) -> None:
+        total, squares = exact.sum_and_squares(weights[np.isfinite(weights)])
+        sums = Counts(
+            generator_weights={expression: {self.file.index: total}},
+            generator_squares={expression: {self.file.index: squares}},
+        )
+        self.summary.counts.add(sums)
 
     def _cuts_passed(self, events: Events) -> Array:
         """For each event, how many cuts it passes before it fails one."""

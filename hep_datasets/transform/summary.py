@@ -20,6 +20,8 @@ class Counts:
     """By sample and step of the cutflow."""
     generator_weights: dict[str, dict[int, int]] = field(default_factory=dict)
     """By expression and file, before any cut."""
+    generator_squares: dict[str, dict[int, int]] = field(default_factory=dict)
+    """Likewise the sums of their squares, in `exact.UNIT**2`."""
     examples: dict[str, int] = field(default_factory=dict)
     """By split."""
     class_examples: dict[str, dict[int, int]] = field(default_factory=dict)
