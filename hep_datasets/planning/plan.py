@@ -1,7 +1,7 @@
 """The plan: a recipe checked against the inputs, which is all that a task needs to know of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hep_datasets.basics.errors import Error, located
 from hep_datasets.expressions.syntax import branches_in, dependencies, names_in
@@ -14,6 +14,7 @@ from hep_datasets.planning.frozen import frozen_groups, frozen_targets, merged_d
 from hep_datasets.planning.groups import default_group, stated_group
 from hep_datasets.planning.input_branches import DescribedFile, InputBranches
 from hep_datasets.planning.labels import ClassNames, Label, planned_label
+from hep_datasets.planning.leaks import warnings_of_leaks
 from hep_datasets.planning.scalars import Scalar, planned_identifiers, planned_observers
 from hep_datasets.planning.targets import stated_target, target_expression
 from hep_datasets.planning.weights import SampleWeight, planned_weights
@@ -91,7 +92,8 @@ def make_plan(recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData 
         plan = _checked_plan(recipe, _index_branches(files), frozen, checker)
         if not frozen:
             _check_unused_definitions(recipe, checker)
-        return plan
+        leaks = warnings_of_leaks(recipe, plan.identifiers, files, checker.inputs)
+        return replace(plan, notes=(*plan.notes, *leaks))
 
 
 def _new_checker(

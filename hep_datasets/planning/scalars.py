@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from hep_datasets.basics.errors import Error
 from hep_datasets.planning.checker import Checker
 from hep_datasets.planning.expanding import Expander
+from hep_datasets.planning.input_branches import InputBranches
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.branches import TEXT, quoted
 from hep_datasets.schema.example import Role
 
-_USUAL_IDENTIFIERS = ("run", "luminosityBlock", "event")
+USUAL_IDENTIFIERS = ("run", "luminosityBlock", "event")
 _FOLDERS = {Role.IDENTIFIER: "ids", Role.OBSERVER: "observers"}
 
 
@@ -33,8 +34,8 @@ def planned_identifiers(
     """`index_branches` are those that the files themselves call their index."""
     names = recipe.identifiers
     if names is None:
-        candidates = [*_USUAL_IDENTIFIERS, *index_branches]
-        names = tuple(name for name in candidates if _is_one_number(name, checker))
+        candidates = [*USUAL_IDENTIFIERS, *index_branches]
+        names = tuple(name for name in candidates if is_one_number(name, checker.inputs))
 
     identifiers = []
     for position, name in enumerate(dict.fromkeys(names)):
@@ -52,10 +53,10 @@ def planned_identifiers(
     return tuple(identifiers)
 
 
-def _is_one_number(name: str, checker: Checker) -> bool:
-    if name not in checker.inputs or checker.inputs.problem(name):
+def is_one_number(name: str, inputs: InputBranches) -> bool:
+    if name not in inputs or inputs.problem(name):
         return False
-    branch = checker.inputs.branch(name)
+    branch = inputs.branch(name)
     return not branch.depth and branch.dtype != TEXT
 
 
