@@ -1,8 +1,10 @@
 """The label, in each of the ways that a recipe can give it."""
 
+import ast
 from dataclasses import dataclass
 
 from hep_datasets.basics.errors import Error, suggestion
+from hep_datasets.expressions.syntax import names_in, parse
 from hep_datasets.planning.checker import Checker
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.schema.branches import TEXT
@@ -68,6 +70,7 @@ def _label(recipe: Recipe, classes: ClassNames | None, checker: Checker) -> Labe
     if recipe.label:
         return _one_hot(recipe.label, classes, checker)
     if recipe.samples[0].label is not None:
+        _note_expressions_on_samples(recipe, checker)
         return _by_sample(recipe, classes)
     if recipe.classes and not recipe.specs:
         raise Error("classes: the recipe has no label")
@@ -98,6 +101,31 @@ def _one_hot(texts: tuple[str, ...], classes: ClassNames | None, checker: Checke
             "in the order to number them"
         )
     return Label("int64", classes, one_hot=classes)
+
+
+def _note_expressions_on_samples(recipe: Recipe, checker: Checker) -> None:
+    """A sample's label is a name. `classes` can confirm one that looks like an expression."""
+    labels = dict.fromkeys(sample.label for sample in recipe.samples)
+    for label in labels:
+        if not isinstance(label, str) or label in (recipe.classes or ()):
+            continue
+        if _looks_like_expression(label, checker, is_only_class=len(labels) == 1):
+            checker.note(
+                "a sample's label is the name of a class, and is not evaluated. List it under "
+                "classes if you mean that, or else write at the top, in place of the samples' own",
+                f"label: {label!r}",
+            )
+
+
+def _looks_like_expression(text: str, checker: Checker, *, is_only_class: bool) -> bool:
+    try:
+        tree = parse(text)
+    except Error:
+        return False
+    reads_branch = any(name in checker.inputs or name in checker.define for name in names_in(text))
+    if isinstance(tree, ast.Name):
+        return reads_branch and is_only_class  # a class may well be called like a branch
+    return reads_branch or isinstance(tree, ast.Compare)
 
 
 def _by_sample(recipe: Recipe, classes: ClassNames | None) -> Label:
