@@ -10,7 +10,6 @@ import numpy as np
 
 from hep_datasets.basics.arrays import Array
 from hep_datasets.basics.errors import Error, located
-from hep_datasets.basics.messages import listing
 from hep_datasets.columns.jagged import coded
 from hep_datasets.planning.labels import ClassNames, check_class_name
 from hep_datasets.planning.plan import Plan
@@ -184,32 +183,3 @@ def _median_and_quartile_distance(values: Array) -> tuple[float, float]:
     # Adding zero turns -0.0 into 0.0, so that the order of the values cannot matter.
     lower, median, upper = np.percentile(values + 0.0, [25, 50, 75]).tolist()
     return median, upper - lower
-
-
-def remarks(specs: SpecsData) -> list[str]:
-    """What a user should know of freshly fitted specs."""
-    empty = []
-    without_spread = []
-    for group in specs.groups:
-        for feature in group.features:
-            if not feature.count:
-                empty.append(feature.name)
-            elif _passes_unscaled(feature):
-                without_spread.append(feature.name)
-    for target in specs.targets:
-        empty += [target.feature_key(item) for item in target.features if not item.count]
-
-    lines = []
-    if empty:
-        lines.append(f"these have no finite value in train: {listing(empty)}")
-    if without_spread:
-        names = listing(without_spread)
-        lines.append(f"these have no spread in train, so they pass unscaled: {names}")
-    return lines
-
-
-def _passes_unscaled(feature: Feature) -> bool:
-    """Although the recipe asks for scaling."""
-    if feature.scale in ("none", "manual") or (feature.center, feature.factor) != (0, 1):
-        return False
-    return feature.min == feature.max or feature.scale == "robust"

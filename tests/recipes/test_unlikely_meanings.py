@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from support import build, warnings_of, write_root
+from support import build, in_file_order, warnings_of, write_root
 
 
 def labelled(*labels, **more):
@@ -34,3 +34,16 @@ def test_an_expression_as_a_sample_s_label_gets_a_warning(labels):
 def test_class_names_are_silent():
     assert warnings_of(labelled("top", "tt+jets", "H->bb", "Z(ll)", "W jets", "T1-1000")) == []
     assert warnings_of(labelled("x > 2", "low", classes=["low", "x > 2"])) == []
+
+
+def test_robust_says_why_it_leaves_a_feature_of_mostly_zeros_unscaled():
+    values = np.concatenate([np.linspace(-900, -1, 20), np.zeros(60), np.linspace(1, 700, 20)])
+    recipe = {"files": write_root("a.root", {"x": values, "one": np.ones(100)}), "scale": "robust"}
+    builder = build(recipe)
+    np.testing.assert_allclose(in_file_order(builder)["inputs/features"][:, 1], values, rtol=1e-6)
+    constant, mostly_zeros = warnings_of(builder)
+    assert constant == "these have no spread in train, so they pass unscaled: one"
+    assert "unscaled: x (-900 to 700); give each scale: standard" in mostly_zeros
+    assert "no spread" not in mostly_zeros
+    for remedy in ({"scale": "standard"}, {"missing": 0}):
+        assert warnings_of(build(recipe | remedy | {"branches": "x"})) == []
