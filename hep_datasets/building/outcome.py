@@ -15,7 +15,7 @@ from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.exact import UNIT
 from hep_datasets.transform.finishing import Finisher
 from hep_datasets.transform.generator_weights import Simulation, simulations
-from hep_datasets.transform.remarks import remarks_on_scaling
+from hep_datasets.transform.remarks import remarks_on_lengths, remarks_on_scaling
 from hep_datasets.transform.skims import SkimCheck, warning_of_one_model
 from hep_datasets.transform.summary import Summary
 
@@ -78,6 +78,7 @@ class Outcome:
             warnings += warning_of_one_model(simulation, self.plan.branches)
         if not self.plan.frozen:
             warnings += remarks_on_scaling(self.specs)
+            warnings += remarks_on_lengths(self.plan, self.summary.counts)
         warnings += self._warning_of_uneven_splits()
         warnings += self._warning_of_events_in_no_split()
         for name, values in sorted(self.summary.counts.without_class.items()):

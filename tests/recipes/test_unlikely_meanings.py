@@ -1,5 +1,6 @@
 """Recipes that build as they always did, but hardly do what their author meant."""
 
+import awkward as ak
 import numpy as np
 import pytest
 
@@ -47,3 +48,36 @@ def test_robust_says_why_it_leaves_a_feature_of_mostly_zeros_unscaled():
     assert "no spread" not in mostly_zeros
     for remedy in ({"scale": "standard"}, {"missing": 0}):
         assert warnings_of(build(recipe | remedy | {"branches": "x"})) == []
+
+
+def hits(lengths):
+    columns = {"hits": ak.unflatten(np.arange(sum(lengths)) * 1.0, lengths)}
+    return write_root("hits.root", columns | {"x": np.arange(len(lengths)) * 1.0})
+
+
+@pytest.mark.parametrize(
+    "recipe",
+    [
+        {},
+        {"inputs": {"h": {"objects": ["hits"]}}, "targets": {"t": {"value": "hits", "of": "h"}}},
+        {"branches": "x", "targets": {"t": {"value": "hits", "length": "max"}}},
+    ],
+)
+def test_one_huge_list_under_length_max_gets_a_warning(recipe):
+    (warning,) = warnings_of(build({"files": hits([2, 7, 3] * 33 + [2000])} | recipe))
+    assert "gives hits 2,000 places" in warning
+    assert "write length: 7 on its group, which truncates 1 of 100" in warning
+
+
+@pytest.mark.parametrize(
+    ("lengths", "length"),
+    [
+        ([2, 7, 3] * 33 + [2000], 2000),
+        ([2, 7, 3] * 33 + [2000], "p99"),
+        ([0] * 99 + [30], "max"),
+        ([100, 300, 1500], "max"),
+    ],
+)
+def test_stated_lengths_and_ordinary_tails_are_silent(lengths, length):
+    inputs = {"h": {"objects": ["hits"], "length": length}}
+    assert warnings_of(build({"files": hits(lengths), "inputs": inputs})) == []
