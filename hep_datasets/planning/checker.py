@@ -19,6 +19,8 @@ class IfAbsent(enum.Enum):
     """What becomes of an expression in a file that lacks one of its branches."""
 
     REFUSE = enum.auto()
+    ASK_FOR_FILL = enum.auto()
+    """It is refused too, but it is a feature, which could have a fill."""
     FILL = enum.auto()
     MASK = enum.auto()
 
@@ -134,9 +136,11 @@ class Checker:
             note = "boolean branches are taken as False in files that lack them"
         elif if_absent is IfAbsent.FILL:
             note = "fill is used in files that lack these branches"
-        else:
+        elif if_absent is IfAbsent.ASK_FOR_FILL:
             advice = " Use rename, exclude it, or give the features that read it a fill value."
             raise files.no_such_branch(name, advice)
+        else:
+            raise files.no_such_branch(name, _advice_without_fill(sample))
         self.note(f"{note}, such as {files.place}", name)
 
     def _check_one_meaning(self, name: str, text: str) -> None:
@@ -156,3 +160,13 @@ class Checker:
                 f"{name} is boolean in {files.place} and a number in other files, and an index "
                 f"or count() treats the two differently; write {name} != 0",
             )
+
+
+def _advice_without_fill(sample: int | None) -> str:
+    """Only a sample's weight is checked for one sample alone."""
+    if sample is not None:
+        return " Use rename, or put such files in a sample with a weight of its own, as weight: 1."
+    return (
+        " Use rename, or build such files with a recipe of their own. To only store the value, "
+        "make it a target, which is masked where it is absent."
+    )

@@ -102,7 +102,7 @@ def checked_group(group: Group, checker: Checker) -> Group:
 
 
 def _checked_feature(feature: Feature, group: Group, checker: Checker) -> Feature:
-    if_absent = IfAbsent.REFUSE
+    if_absent = IfAbsent.ASK_FOR_FILL
     if feature.fill is not None:
         if_absent = IfAbsent.FILL
     column = value_or_list(feature, checker, if_absent)

@@ -4,6 +4,7 @@ import awkward as ak
 import numpy as np
 import pytest
 
+import hep_datasets
 from support import build, in_file_order, warnings_of, write_root
 
 
@@ -81,3 +82,25 @@ def test_one_huge_list_under_length_max_gets_a_warning(recipe):
 def test_stated_lengths_and_ordinary_tails_are_silent(lengths, length):
     inputs = {"h": {"objects": ["hits"], "length": length}}
     assert warnings_of(build({"files": hits(lengths), "inputs": inputs})) == []
+
+
+@pytest.mark.parametrize(
+    ("use", "advice", "remedy"),
+    [
+        ({"branches": "*"}, "a fill value", {"branches": "*", "fill": 0}),
+        ({"observers": "truth"}, "make it a target", {"targets": {"truth": "truth"}}),
+        ({"select": "truth > 0"}, "a recipe of their own", {}),
+        ({"weight": "truth"}, "a weight of its own", {"weight": "truth"}),
+    ],
+)
+def test_the_advice_for_an_absent_branch_can_be_followed(use, advice, remedy):
+    samples = {
+        "mc": {"files": write_root("mc.root", {"x": [1.0], "truth": [2.0]})},
+        "data": {"files": write_root("data.root", {"x": [3.0]})},
+    }
+    recipe = {"samples": samples, "branches": "x"}
+    with pytest.raises(hep_datasets.Error, match=advice) as refusal:
+        build(recipe | use)
+    assert ("fill" in str(refusal.value).rpartition("data.root")[2]) == ("branches" in use)
+    samples["data"]["weight"] = 1
+    assert len(in_file_order(build(recipe | remedy))["origin/entry"]) == 2
