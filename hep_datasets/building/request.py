@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import resources
 from pathlib import Path
@@ -45,17 +45,27 @@ class Inputs:
 
     @classmethod
     def of(
-        cls, recipe: Recipe, data_dir: Path, max_events: int | None = None, preproc: Any = None
+        cls,
+        recipe: Recipe,
+        data_dir: Path,
+        max_events: int | None = None,
+        preproc: Any = None,
+        frozen: SpecsData | None = None,
     ) -> "Inputs":
-        """Expands the recipe's globs and loads its frozen specs. It opens no input."""
+        """Expands the recipe's globs and loads its frozen specs. It opens no input.
+
+        Specs that are given as `frozen` take the place of those that the recipe names.
+        """
         check_syntax(recipe)
-        frozen = None
         frozen_text = None
-        if recipe.specs:
+        if frozen:
+            recipe = replace(recipe, specs=repr(frozen))
+        elif recipe.specs:
             path = specs_path(Path(recipe.folder, Path(recipe.specs).expanduser()))
             with located(f"{recipe.source}: specs"):
                 frozen = read_specs(path)
             frozen_text = path.read_text("utf-8", errors="backslashreplace")
+        if frozen:
             recipe = inheriting(recipe, frozen)
         preprocessor = None
         if preproc is not None:

@@ -5,7 +5,6 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -169,10 +168,8 @@ def stream(
         [(4000, 2), (4000, 2), (2000, 2)]
     """
     data_dir = data_directory(None)
-    if not isinstance(specs, Specs):
+    if isinstance(specs, Specs):
+        inputs = Inputs.of(load_recipe(recipe), data_dir, max_events, preproc, frozen=specs)
+    else:
         inputs = Inputs.of(load_recipe(recipe, specs=specs), data_dir, max_events, preproc)
-        return EventStream(inputs, batch_size, split)
-    loaded = load_recipe(recipe)
-    inputs = Inputs.of(replace(loaded, specs=None), data_dir, max_events, preproc)
-    inputs = replace(inputs, recipe=replace(loaded, specs=repr(specs)), frozen=specs)
     return EventStream(inputs, batch_size, split)
