@@ -39,15 +39,20 @@ def inheriting(recipe: Recipe, specs: SpecsData) -> Recipe:
 
 def merged_definitions(recipe: Recipe, specs: SpecsData) -> dict[str, str]:
     """The definitions of both. The recipe may not change one that a tensor rests on."""
-    used = set(dependencies(specs.expressions, specs.define))
-    for name, text in recipe.define.items():
-        if name in used and _without_spaces(specs.define.get(name, "")) != _without_spaces(text):
-            fitted = specs.define.get(name, "the branch itself")
-            raise Error(f"define.{name}: the specs were fitted with {fitted!r}")
+    refuse_redefinition(recipe, specs, specs.expressions)
     return specs.define | recipe.define
 
 
-def _without_spaces(text: str) -> str:
+def refuse_redefinition(recipe: Recipe, specs: SpecsData, texts: Sequence[str]) -> None:
+    """Of any name that these expressions of the specs rest on."""
+    used = set(dependencies(texts, specs.define))
+    for name, text in recipe.define.items():
+        if name in used and without_spaces(specs.define.get(name, "")) != without_spaces(text):
+            fitted = specs.define.get(name, "the branch itself")
+            raise Error(f"define.{name}: the specs were fitted with {fitted!r}")
+
+
+def without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
@@ -220,8 +225,8 @@ def _with_top_level_missing(target: Target, recipe: Recipe) -> Target:
 
 def _as_restated(target: Target, requested: RequestedTarget) -> Target:
     """A target of the specs that the recipe states again. `pad` and `missing` may change."""
-    names = [_without_spaces(feature.name) for feature in target.features]
-    stated_names = [_without_spaces(item.text) for item in requested.features]
+    names = [without_spaces(feature.name) for feature in target.features]
+    stated_names = [without_spaces(item.text) for item in requested.features]
     if stated_names != names or requested.single != target.single:
         fitted = ", ".join(feature.name for feature in target.features)
         raise Error(f"{target.key}: the specs have it as {fitted}, in shape {list(target.shape)}")

@@ -11,6 +11,7 @@ from hep_datasets.planning.fields import group_field, is_filled_somewhere, scala
 from hep_datasets.planning.flags import check_flags
 from hep_datasets.planning.footprint import Footprint, derived_columns
 from hep_datasets.planning.frozen import frozen_groups, frozen_targets, merged_definitions
+from hep_datasets.planning.frozen_cuts import warning_of_cuts_left_out, with_cuts_of_specs
 from hep_datasets.planning.groups import default_group, stated_group
 from hep_datasets.planning.input_branches import DescribedFile, InputBranches
 from hep_datasets.planning.labels import ClassNames, Label, planned_label
@@ -88,21 +89,22 @@ def make_plan(recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData 
                 "splits: one must be called train, because the scaling is fitted on it; "
                 "or give specs"
             )
-        checker = _new_checker(recipe, files, frozen)
+        if frozen:
+            inputs = InputBranches(recipe, files, frozen.branches)
+            define = merged_definitions(recipe, frozen)
+        else:
+            inputs = InputBranches(recipe, files, {})
+            define = recipe.define
+        recipe = with_cuts_of_specs(recipe, frozen, inputs)
+        checker = Checker(inputs, define, recipe.key_paths)
         plan = _checked_plan(recipe, _index_branches(files), frozen, checker)
-        if not frozen:
+
+        notes = [*plan.notes, *warnings_of_leaks(recipe, plan.identifiers, files, inputs)]
+        if frozen:
+            notes += warning_of_cuts_left_out(recipe, frozen)
+        else:
             _check_unused_definitions(recipe, checker)
-        leaks = warnings_of_leaks(recipe, plan.identifiers, files, checker.inputs)
-        return replace(plan, notes=(*plan.notes, *leaks))
-
-
-def _new_checker(
-    recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData | None
-) -> Checker:
-    if not frozen:
-        return Checker(InputBranches(recipe, files, {}), recipe.define, recipe.key_paths)
-    inputs = InputBranches(recipe, files, frozen.branches)
-    return Checker(inputs, merged_definitions(recipe, frozen), recipe.key_paths)
+        return replace(plan, notes=tuple(notes))
 
 
 def _index_branches(files: Sequence[DescribedFile]) -> list[str]:

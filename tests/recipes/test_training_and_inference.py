@@ -1,14 +1,20 @@
 """New events must get what training saw, or the user must hear that they do not."""
 
+import json
+from pathlib import Path
+
 import numpy as np
+import pytest
 
 import hep_datasets
 from support import (
     assert_same,
     build,
     by_origin,
+    command,
     in_file_order,
     joined,
+    warnings_of,
     write_root,
 )
 
@@ -28,3 +34,59 @@ def test_specs_as_an_object_bring_their_rename_and_non_finite():
     )
     assert by_object["inputs/features"].tolist() == [[10], [30]]
     assert_same(by_object, by_path)
+
+
+@pytest.fixture
+def with_cuts():
+    """The folder of a build with cuts on a.root."""
+    write_root("a.root", {"pt": [10.0, 20.0, 30.0, 40.0, 50.0], "n": [1, 1, 0, 1, 1]})
+    cuts = {"define": {"hard": "pt > 15"}, "select": ["hard", "n >= 1"]}
+    return build({"files": "a.root"} | PLAIN | cuts).data_dir
+
+
+def test_the_command_says_which_cuts_it_leaves_out(with_cuts):
+    done = command("build", "a.root", "--specs", with_cuts)
+    record = json.loads(Path(done.stdout.strip(), "build.json").read_text())
+    assert record["splits"] == {"train": 5}
+    (warning,) = record["warnings"]
+    assert "not applied here: hard; n >= 1; write select: specs" in warning
+    assert warning in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("select", "kept", "left_out"),
+    [
+        ("specs", [20, 40, 50], None),
+        (["specs", "pt < 45"], [20, 40], None),
+        (["n>=1", "hard"], [20, 40, 50], None),
+        ([], [10, 20, 30, 40, 50], None),
+        ("hard", [20, 30, 40, 50], "here: n >= 1; add specs"),
+    ],
+)
+def test_select_with_frozen_specs(with_cuts, select, kept, left_out):
+    recipe = {"files": "a.root", "specs": with_cuts, "select": select}
+    builder = build(recipe)
+    assert values(builder) == kept
+    if left_out:
+        assert left_out in warnings_of(builder)[0]
+    else:
+        assert warnings_of(builder) == []
+    assert sorted(joined(hep_datasets.stream(recipe))["inputs/features"][:, 0]) == kept
+    events = {"pt": [10.0, 20.0, 30.0, 40.0, 50.0], "n": [1, 1, 0, 1, 1]}
+    assert np.array(events["pt"])[builder.specs.passes(events)].tolist() == kept
+
+
+def test_select_specs_is_refused_where_it_would_mean_something_else(with_cuts):
+    recipe = {"files": "a.root", "select": "specs"}
+    with pytest.raises(hep_datasets.Error, match="give specs or --specs"):
+        build(recipe)
+    with pytest.raises(hep_datasets.Error, match=r"define\.hard: the specs were fitted with"):
+        build(recipe | {"specs": with_cuts, "define": {"hard": "pt > 45"}})
+    write_root("b.root", {"pt": [1.0]})
+    with pytest.raises(hep_datasets.Error, match="select: specs: no branch 'n' in"):
+        build(recipe | {"specs": with_cuts, "files": "b.root"})
+
+
+def test_a_branch_called_specs_keeps_its_meaning(with_cuts):
+    write_root("b.root", {"pt": [1.0, 2.0], "specs": [False, True]})
+    assert values(build({"files": "b.root", "specs": with_cuts, "select": "specs"})) == [2]
