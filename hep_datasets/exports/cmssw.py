@@ -1,7 +1,7 @@
 """CMSSW's `preprocess.json`, with reference inputs and outputs to test a port against.
 
 CMSSW computes `clamp((finite_or_replacement(x) - median) * norm_factor, lower, upper)` in float32,
-and then pads.
+and then pads. It takes any |x| above 1e32 as not finite.
 """
 
 import json
@@ -19,6 +19,8 @@ from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+_LARGEST_VALUE = 1e32
+"""CMSSW replaces a value beyond this as it does an infinity."""
 _SMALLEST_FACTOR = 1e-37
 _FLOAT32_STEP = 2.0**-23
 _TOLERANCE = 1e-4
@@ -52,6 +54,7 @@ def left_to_the_producer(specs: Specs) -> list[str]:
     duties += [f"define {name} = {text}" for name, text in specs.define.items() if name in needed]
     if specs.non_finite != "mask":
         duties.append("drop events with a value that is not finite")
+    duties.append("limit finite values to ±1e30, because CMSSW takes one beyond 1e32 as infinite")
     for group in specs.groups:
         duties += [f"{group.name}: {duty}" for duty in _duties_for_group(group, specs)]
     return duties
@@ -179,6 +182,11 @@ def _problems_of_feature(feature: Feature, group: Group) -> list[str]:
         problems.append("text")
     if feature.missing:
         problems.append("missing values other than NaN and infinity; use where() in the feature")
+    if max(abs(feature.min or 0), abs(feature.max or 0)) > _LARGEST_VALUE:
+        problems.append(
+            "values beyond 1e32 in train, which CMSSW would replace; write clip(x, -1e30, 1e30) "
+            "to keep them large, or where(abs(x) < 1e30, x, 0) if they stand for no value"
+        )
 
     gap = _stored_for_gap(feature, group)
     if not math.isfinite(feature.pad + gap):

@@ -214,7 +214,7 @@ def cmssw(group, variables):
         info = {key: np.float32(value) for key, value in group["var_infos"][name].items()}
         assert info["lower_bound"] <= info["pad"] <= info["upper_bound"]
         values = [
-            x if np.isfinite(x) else info["replace_inf_value"]
+            x if abs(float(x)) <= 1e32 else info["replace_inf_value"]
             for x in map(np.float32, variables[name])
         ]
         scaled = [
@@ -287,3 +287,23 @@ def test_cmssw_refuses_what_it_cannot_express(feature, message):
         True,
         False,
     )
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_cmssw_refuses_values_that_it_would_replace_and_the_remedies_agree(sign):
+    values = np.array([1, 2, 3, 4, 5, sign * np.finfo("f4").max], "f4")
+    recipe = {"files": write_root("huge.root", {"x": values}), "scale": "robust", "clip": 5}
+    builder = build(recipe)
+    assert in_file_order(builder)["inputs/features"][-1] == sign * 5
+    refused = command("export", builder.data_dir, "--to", "cmssw")
+    assert refused.returncode
+    assert "x: values beyond 1e32 in train" in refused.stderr
+
+    remedies = {"clip(x, -1e30, 1e30)": sign * 1e30, "where(abs(x) < 1e30, x, 0)": 0}
+    for text, computed in remedies.items():
+        assert text in refused.stderr
+        cured = build(recipe | {"inputs": {"e": {"vector": [text]}}})
+        done = command("export", cured.data_dir, "--to", "cmssw")
+        assert "limit finite values to ±1e30" in done.stderr
+        in_cmssw = cmssw(json.loads(Path("preprocess.json").read_text())["e"], {text: [computed]})
+        np.testing.assert_allclose(in_cmssw[0], in_file_order(cured)["inputs/e"][-1], atol=1e-6)
