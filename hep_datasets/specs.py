@@ -82,12 +82,15 @@ class Specs(SpecsData):
             names += [_place_name(feature, place) for place in range(feature.places)]
         return names
 
-    def transform(self, events: Any, *, targets: bool = False) -> dict[str, Array]:
+    def transform(
+        self, events: Any, *, targets: bool = False, preproc: Any = None
+    ) -> dict[str, Array]:
         """The `inputs` that a build would store, with a row for every event. No cut is applied.
 
         Args:
             events: An Awkward array of records, or a mapping from branch names to arrays.
             targets: If True, gives what a build would store under `targets` instead.
+            preproc: The function, or its file, that the training events passed through.
 
         Example:
             >>> import hep_datasets
@@ -98,16 +101,19 @@ class Specs(SpecsData):
             ([[[80.0], [30.0], [0.0]]], [[True, True, False]])
         """
         from hep_datasets.transform import inference
+        from hep_datasets.transform.given_events import given_events
 
+        given = given_events(self, events, preproc)
         if targets:
-            return inference.transform(self, self.targets, events)
-        return inference.transform(self, self.groups, events)
+            return inference.transform(self, self.targets, given)
+        return inference.transform(self, self.groups, given)
 
-    def passes(self, events: Any) -> Array:
+    def passes(self, events: Any, *, preproc: Any = None) -> Array:
         """Which events a build would keep, as a boolean array.
 
         Args:
             events: An Awkward array of records, or a mapping from branch names to arrays.
+            preproc: As for `transform`.
 
         Example:
             >>> import hep_datasets
@@ -116,8 +122,9 @@ class Specs(SpecsData):
             [False, True]
         """
         from hep_datasets.transform import inference
+        from hep_datasets.transform.given_events import given_events
 
-        return inference.kept_events(self, events)
+        return inference.kept_events(self, given_events(self, events, preproc))
 
     def inverse(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         """Inputs in physical units, as float64 with NaN for padding and for missing values.

@@ -134,7 +134,10 @@ class Survey:
                 reasons.append(f"{file.location} has {description.entries:,} entries")
             raise Error(f"no events to read: {listing(reasons)}")
         files = [(file, description) for file, description in self.readable if description.entries]
-        return make_plan(self.inputs.recipe, files, self.inputs.frozen)
+        preproc = None
+        if self.inputs.preproc:
+            preproc = self.inputs.preproc.note
+        return make_plan(self.inputs.recipe, files, self.inputs.frozen, preproc)
 
     def pieces(self, plan: Plan, chunk_bytes: int | None = None) -> list[Piece]:
         """One for each file that has entries to read."""

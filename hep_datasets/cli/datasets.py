@@ -30,6 +30,7 @@ def convert(arguments: Namespace) -> None:
 
 def export(arguments: Namespace) -> None:
     from hep_datasets.exports import mlaas4hep
+    from hep_datasets.exports.duties import duties_for_events
     from hep_datasets.specs import Specs
 
     source = Path(arguments.dataset).expanduser()
@@ -47,6 +48,7 @@ def export(arguments: Namespace) -> None:
     with located(source):
         if arguments.to == "mlaas4hep":
             mlaas4hep.export(specs, path)
+            _print_duties(path, duties_for_events(specs))
         else:
             _export_to_cmssw(specs, path)
     print(path)
@@ -56,11 +58,17 @@ def _export_to_cmssw(specs: "Specs", path: Path) -> None:
     from hep_datasets.exports import cmssw
 
     reference = cmssw.export(specs, path)
+    _print_duties(path, cmssw.left_to_the_producer(specs))
+    print(reference)
+
+
+def _print_duties(path: Path, duties: list[str]) -> None:
+    if not duties:
+        return
     lines = [f"{path.name} cannot express these, so the code that fills it must:"]
-    for duty in cmssw.left_to_the_producer(specs):
+    for duty in duties:
         lines.append(f"  {duty}")
     print(printable("\n".join(lines)), file=sys.stderr)
-    print(reference)
 
 
 def verify(arguments: Namespace) -> None:

@@ -14,7 +14,8 @@ import numpy as np
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import listing
 from hep_datasets.exports.cmssw_reference import mask_variable, reference_cases
-from hep_datasets.expressions.syntax import dependencies, is_branch
+from hep_datasets.exports.duties import duties_for_events
+from hep_datasets.expressions.syntax import is_branch
 from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.specs import Specs
 
@@ -48,24 +49,11 @@ def export(specs: Specs, path: Path) -> Path:
 
 def left_to_the_producer(specs: Specs) -> list[str]:
     """What the file leaves out, and the C++ that fills the variables has to do itself."""
-    needed = _names_behind_inputs(specs)
-    duties = [f"read {new} from {old}" for old, new in specs.rename.items() if new in needed]
-    duties += [f"apply the cut {cut}" for cut in specs.select]
-    duties += [f"define {name} = {text}" for name, text in specs.define.items() if name in needed]
-    if specs.non_finite != "mask":
-        duties.append("drop events with a value that is not finite")
+    duties = duties_for_events(specs)
     duties.append("limit finite values to ±1e30, because CMSSW takes one beyond 1e32 as infinite")
     for group in specs.groups:
         duties += [f"{group.name}: {duty}" for duty in _duties_for_group(group, specs)]
     return duties
-
-
-def _names_behind_inputs(specs: Specs) -> set[str]:
-    """The branches and definitions that inputs and cuts rest on. A producer has no targets."""
-    expressions = list(specs.select)
-    for group in specs.groups:
-        expressions += group.expressions
-    return set(dependencies(expressions, specs.define))
 
 
 def _duties_for_group(group: Group, specs: Specs) -> list[str]:

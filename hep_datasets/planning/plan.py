@@ -23,6 +23,7 @@ from hep_datasets.recipe.model import TRAIN, Recipe, Splits
 from hep_datasets.schema.branches import Schema
 from hep_datasets.schema.example import ExampleSchema
 from hep_datasets.schema.groups import Group, Target, same_number
+from hep_datasets.schema.preproc import PreprocNote, warning_of_preproc
 from hep_datasets.schema.specs import SpecsData, check_shape, check_values
 
 
@@ -75,13 +76,19 @@ class Plan:
         return (TRAIN,)
 
 
-def make_plan(recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData | None) -> Plan:
+def make_plan(
+    recipe: Recipe,
+    files: Sequence[DescribedFile],
+    frozen: SpecsData | None,
+    preproc: PreprocNote | None,
+) -> Plan:
     """Checks every expression before any event is read.
 
     Args:
         recipe: The recipe.
         files: The inputs that have events to read.
         frozen: Specs to use in place of fitting, if any.
+        preproc: The function that the events pass through, if any.
     """
     with located(recipe.source):
         if TRAIN not in recipe.splits.names and not frozen:
@@ -102,9 +109,11 @@ def make_plan(recipe: Recipe, files: Sequence[DescribedFile], frozen: SpecsData 
         notes = [*plan.notes, *warnings_of_leaks(recipe, plan.identifiers, files, inputs)]
         if frozen:
             notes += warning_of_cuts_left_out(recipe, frozen)
+            notes += warning_of_preproc(frozen.preproc, preproc)
+            preproc = preproc or frozen.preproc
         else:
             _check_unused_definitions(recipe, checker)
-        return replace(plan, notes=tuple(notes))
+        return replace(plan, specs=replace(plan.specs, preproc=preproc), notes=tuple(notes))
 
 
 def _index_branches(files: Sequence[DescribedFile]) -> list[str]:

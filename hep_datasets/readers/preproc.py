@@ -15,6 +15,7 @@ from typing import Any
 import cloudpickle
 
 from hep_datasets.basics.errors import Error, reading
+from hep_datasets.schema.preproc import PreprocNote
 
 PreprocessingFunction = Callable[[dict[str, Any]], Any]
 
@@ -26,22 +27,39 @@ class Preprocessor:
     digest: str
     function: bytes = field(repr=False, compare=False)
     """Pickled for the way to the workers. It is never stored."""
+    note: PreprocNote = field(repr=False, compare=False)
 
     @classmethod
     def of(cls, preproc: PreprocessingFunction | str | os.PathLike[str]) -> "Preprocessor":
         """From a function, or from a file that defines `preprocessing(record)`."""
         if isinstance(preproc, str | os.PathLike):
             pickled, source = _pickle_from_file(preproc)
+            note = PreprocNote(Path(preproc).name, is_file=True, text_digest=_digest(source))
         elif callable(preproc):
             pickled, source = _pickle_function(preproc)
+            note = note_of_function(preproc)
         else:
             raise Error(f"preproc must be a function or a file's path, not {preproc!r}")
-        return cls(hashlib.sha256(pickled + source).hexdigest(), pickled)
+        return cls(hashlib.sha256(pickled + source).hexdigest(), pickled, note)
 
     def load(self) -> PreprocessingFunction:
         """The function itself."""
         function: PreprocessingFunction = cloudpickle.loads(self.function)
         return function
+
+
+def note_of_function(function: PreprocessingFunction) -> PreprocNote:
+    unwrapped = getattr(function, "func", function)  # a functools.partial has no name
+    name = getattr(unwrapped, "__name__", type(unwrapped).__name__)
+    digest = None
+    with contextlib.suppress(OSError, TypeError):
+        digest = _digest(inspect.getsource(unwrapped).encode())
+    return PreprocNote(name, is_file=False, text_digest=digest)
+
+
+def _digest(source: bytes) -> str:
+    """The same whatever the indentation and the line ends."""
+    return hashlib.sha256(b" ".join(source.split())).hexdigest()
 
 
 def _pickle_from_file(path: str | os.PathLike[str]) -> tuple[bytes, bytes]:

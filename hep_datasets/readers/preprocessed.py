@@ -74,7 +74,7 @@ class PreprocessedTable(Table):
             results: list[EventDict] = []
             values = 0
             for event in _as_dicts(inputs):
-                result = self._apply(event, entry)
+                result = _apply(self._function, event, entry)
                 entry += 1
                 if len(results) % _MEASURE_EVERY == 0:
                     values += _MEASURE_EVERY * _count_values(result)
@@ -97,18 +97,25 @@ class PreprocessedTable(Table):
                 for events in _batches(chunk):
                     yield take_events(chunk, events)
 
-    def _apply(self, event: EventDict, entry: int) -> EventDict:
-        try:
-            result = self._function(event)
-        except Exception as error:
-            raise PreprocessingError(
-                f"the preprocessing function failed on entry {entry}: {error!r}"
-            ) from error
-        if not isinstance(result, dict) or not result:
-            raise PreprocessingError(
-                f"the preprocessing function gave {result!r} for entry {entry}; it must give a dict"
-            )
-        return result
+
+def preprocessed(chunk: Chunk, schema: Schema, function: PreprocessingFunction) -> Any:
+    """What the function returns for events in memory, as an Arrow array of records."""
+    results = [_apply(function, event, entry) for entry, event in enumerate(_as_dicts(chunk))]
+    return pa.array(results, pa.struct(list(_arrow_schema(results, schema))))
+
+
+def _apply(function: PreprocessingFunction, event: EventDict, entry: int) -> EventDict:
+    try:
+        result = function(event)
+    except Exception as error:
+        raise PreprocessingError(
+            f"the preprocessing function failed on entry {entry}: {error!r}"
+        ) from error
+    if not isinstance(result, dict) or not result:
+        raise PreprocessingError(
+            f"the preprocessing function gave {result!r} for entry {entry}; it must give a dict"
+        )
+    return result
 
 
 def _usable(schema: Schema) -> Schema:

@@ -7,6 +7,7 @@ from hep_datasets.basics import limits
 from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.schema.branches import Branch
 from hep_datasets.schema.groups import GROUP_DTYPES, Feature, Group, Target, fits_in
+from hep_datasets.schema.preproc import PreprocNote
 
 _TARGET_DTYPES = (*GROUP_DTYPES, "bool", "int8", "int16", "uint8", "uint16", "uint32", "uint64")
 _LARGEST_EXACT_FLOAT16 = 2048
@@ -27,6 +28,8 @@ class SpecsData:
     rename: dict[str, str] = field(default_factory=dict)
     """For those that every sample took from a branch of another name: that name, and theirs."""
     targets: tuple[Target, ...] = ()
+    preproc: PreprocNote | None = None
+    """The function that the events passed through, before all else."""
 
     def __repr__(self) -> str:
         shapes = [f"{group.name}: {list(group.shape)}" for group in self.groups]

@@ -1,11 +1,9 @@
 """Both passes on events in memory, through the code that a build uses."""
 
 import collections
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-import awkward as ak
 import numpy as np
 
 from hep_datasets.basics.arrays import Array
@@ -14,8 +12,6 @@ from hep_datasets.basics.messages import warn
 from hep_datasets.columns.jagged import Chunk, share_offsets
 from hep_datasets.expressions.syntax import branches_in
 from hep_datasets.planning.fields import sources_of
-from hep_datasets.planning.input_branches import source_names
-from hep_datasets.readers.leaves import leaves, to_jagged
 from hep_datasets.schema.branches import TEXT, Branch, type_text
 from hep_datasets.schema.example import ExampleSchema, Field
 from hep_datasets.schema.groups import Group, Target
@@ -23,15 +19,16 @@ from hep_datasets.schema.losses import Tally
 from hep_datasets.schema.specs import SpecsData
 from hep_datasets.transform.events import Events
 from hep_datasets.transform.features import EvaluatedFeature, evaluate_groups
+from hep_datasets.transform.given_events import GivenEvents
 from hep_datasets.transform.inverse import warn_of_unknown_fills
 from hep_datasets.transform.padding import Tallies, padded_group
 from hep_datasets.transform.raw import make_raw, whole_columns
 
 
-def transform(specs: SpecsData, groups: Sequence[Group], records: Any) -> dict[str, Array]:
+def transform(specs: SpecsData, groups: Sequence[Group], given: GivenEvents) -> dict[str, Array]:
     """The tensors and masks of some of the specs' groups or targets, by their own names."""
     needed = _with_their_collections(groups, specs)
-    events = _events(specs, records, needed, cuts=())
+    events = _events(specs, given, needed, cuts=())
     evaluated = evaluate_groups(needed, events)
     evaluated = {group.path: evaluated[group.path] for group in groups}
     if specs.non_finite == "error":
@@ -51,9 +48,9 @@ def transform(specs: SpecsData, groups: Sequence[Group], records: Any) -> dict[s
     return tensors
 
 
-def kept_events(specs: SpecsData, records: Any) -> Array:
+def kept_events(specs: SpecsData, given: GivenEvents) -> Array:
     """Which events pass the specs' cuts, and their rule for values that are not finite."""
-    events = _events(specs, records, specs.groups, specs.select)
+    events = _events(specs, given, specs.groups, specs.select)
     is_kept = np.ones(len(events), bool)
     for text in specs.select:
         is_kept &= events.scope.passes(text)
@@ -85,11 +82,10 @@ def _field(group: Group, features: list[EvaluatedFeature]) -> Field:
     return replace(group.as_field(), sources=sources_of(group, dtypes, absent, length_known=True))
 
 
-def _events(specs: SpecsData, records: Any, groups: Sequence[Group], cuts: Sequence[str]) -> Events:
+def _events(
+    specs: SpecsData, given: GivenEvents, groups: Sequence[Group], cuts: Sequence[str]
+) -> Events:
     """With the branches that these groups and cuts read, as the specs know them."""
-    array = _as_awkward(records)
-    by_name = {".".join(fields): (fields, branch) for fields, branch in leaves(array.type.content)}
-    available = {new: by_name[old] for new, old in source_names(by_name, specs.rename).items()}
     texts = list(cuts)
     for group in groups:
         texts += group.expressions
@@ -101,15 +97,18 @@ def _events(specs: SpecsData, records: Any, groups: Sequence[Group], cuts: Seque
         if name not in specs.branches:
             continue  # a constant, such as pi
         branches[name] = specs.branches[name]
-        if name in available:
-            fields, branch = available[name]
+        if name in given.leaves:
+            _, branch = given.leaves[name]
             branches[name] = _like_the_fitted(name, branch, specs.branches[name])
-            chunk[name] = to_jagged(array.layout, fields, branch)
+            chunk[name] = given.column(name)
+        elif specs.preproc and not len(given.array):
+            continue  # only an event would show what the function adds
         elif branches[name].dtype == "bool" and name in read_by_inputs:
             warn(f"the events have no branch {name!r}, so it is taken as False")
         elif name in required:
-            raise Error(f"the events have no branch {name!r}.{suggestion(name, available)}")
-    return Events.of(share_offsets(chunk), np.arange(len(array)), branches, specs.define, {})
+            raise Error(f"the events have no branch {name!r}.{suggestion(name, given.leaves)}")
+    entries = np.arange(len(given.array))
+    return Events.of(share_offsets(chunk), entries, branches, specs.define, {})
 
 
 def _needs_of_inputs(
@@ -139,22 +138,3 @@ def _like_the_fitted(name: str, given: Branch, fitted: Branch) -> Branch:
     if branch.problem or not is_alike:
         raise Error(f"{name} is not of the kind that the specs were fitted on: {type_text(fitted)}")
     return branch
-
-
-def _as_awkward(records: Any) -> Any:
-    try:
-        if isinstance(records, Mapping):
-            return ak.Array({name: _as_column(values) for name, values in records.items()})
-        return ak.Array(records)
-    except (TypeError, ValueError) as error:
-        raise Error(
-            "expected an array of events, such as events[:1] for one, or a mapping of equally "
-            f"long arrays: {str(error).splitlines()[0]}"
-        ) from None
-
-
-def _as_column(values: Any) -> Any:
-    """Awkward takes an array of Python objects, such as uproot's NumPy lists, only one by one."""
-    if getattr(values, "dtype", None) == np.dtype(object):
-        return ak.from_iter(values)
-    return values

@@ -1,5 +1,6 @@
 """New events must get what training saw, or the user must hear that they do not."""
 
+import inspect
 import json
 from pathlib import Path
 
@@ -90,3 +91,55 @@ def test_select_specs_is_refused_where_it_would_mean_something_else(with_cuts):
 def test_a_branch_called_specs_keeps_its_meaning(with_cuts):
     write_root("b.root", {"pt": [1.0, 2.0], "specs": [False, True]})
     assert values(build({"files": "b.root", "specs": with_cuts, "select": "specs"})) == [2]
+
+
+def doubled(record):
+    return record | {"pt": 2 * record["pt"], "hard": record["pt"] > 1}
+
+
+def tripled(record):
+    return record | {"pt": 3 * record["pt"], "hard": True}
+
+
+@pytest.fixture(params=["function", "file"])
+def preprocs(request):
+    """The one for training, and another."""
+    if request.param == "function":
+        return doubled, tripled
+    for function in (doubled, tripled):
+        source = inspect.getsource(function).replace(function.__name__, "preprocessing")
+        Path(f"{function.__name__}.py").write_text(source)
+    return "doubled.py", "tripled.py"
+
+
+def test_specs_remember_preproc(preprocs, caplog):
+    same, other = preprocs
+    events = {"pt": [1.0, 2.0]}
+    trained = build({"files": write_root("a.root", events)} | PLAIN, preproc=same)
+    specs = hep_datasets.Specs.load(trained.data_dir)
+    frozen = {"files": "a.root", "specs": trained.data_dir}
+
+    assert specs.transform(events, preproc=same)["features"][:, 0].tolist() == [2, 4]
+    assert specs.transform({"pt": np.zeros(0)}, preproc=same)["features"].shape == (0, 1)
+    assert values(build(frozen, preproc=same)) == [2, 4]
+    assert caplog.messages == []
+
+    for preproc, problem in ((None, "through preproc doubled"), (other, "has another text")):
+        caplog.clear()
+        specs.transform(events, preproc=preproc)
+        specs.passes(events, preproc=preproc)
+        hep_datasets.stream(frozen, preproc=preproc)
+        assert [problem in message for message in caplog.messages] == [True] * 3
+        assert problem in warnings_of(build(frozen, preproc=preproc))[0]
+
+    for kind in ("cmssw", "mlaas4hep"):
+        scaled = build({"files": "a.root", "branches": "pt"}, preproc=same)
+        assert "preproc doubled" in command("export", scaled.data_dir, "--to", kind).stderr
+
+
+def test_cuts_see_what_preproc_adds():
+    events = {"pt": [1.0, 2.0]}
+    recipe = {"files": write_root("a.root", events), "select": "hard"} | PLAIN
+    specs = build(recipe, preproc=doubled).specs
+    assert specs.passes(events, preproc=doubled).tolist() == [False, True]
+    assert specs.passes({"pt": np.zeros(0)}, preproc=doubled).tolist() == []
