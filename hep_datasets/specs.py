@@ -83,7 +83,7 @@ class Specs(SpecsData):
         return names
 
     def transform(
-        self, events: Any, *, targets: bool = False, preproc: Any = None
+        self, events: Any, *, targets: bool = False, preproc: Any = None, sample: str | None = None
     ) -> dict[str, Array]:
         """The `inputs` that a build would store, with a row for every event. No cut is applied.
 
@@ -91,6 +91,7 @@ class Specs(SpecsData):
             events: An Awkward array of records, or a mapping from branch names to arrays.
             targets: If True, gives what a build would store under `targets` instead.
             preproc: The function, or its file, that the training events passed through.
+            sample: If training samples differed in their renames, the one whose renames apply.
 
         Example:
             >>> import hep_datasets
@@ -103,17 +104,18 @@ class Specs(SpecsData):
         from hep_datasets.transform import inference
         from hep_datasets.transform.given_events import given_events
 
-        given = given_events(self, events, preproc)
+        given = given_events(self, events, preproc, sample)
         if targets:
             return inference.transform(self, self.targets, given)
         return inference.transform(self, self.groups, given)
 
-    def passes(self, events: Any, *, preproc: Any = None) -> Array:
+    def passes(self, events: Any, *, preproc: Any = None, sample: str | None = None) -> Array:
         """Which events a build would keep, as a boolean array.
 
         Args:
             events: An Awkward array of records, or a mapping from branch names to arrays.
             preproc: As for `transform`.
+            sample: As for `transform`.
 
         Example:
             >>> import hep_datasets
@@ -124,7 +126,7 @@ class Specs(SpecsData):
         from hep_datasets.transform import inference
         from hep_datasets.transform.given_events import given_events
 
-        return inference.kept_events(self, given_events(self, events, preproc))
+        return inference.kept_events(self, given_events(self, events, preproc, sample))
 
     def inverse(self, inputs: Mapping[str, Any]) -> dict[str, Array]:
         """Inputs in physical units, as float64 with NaN for padding and for missing values.

@@ -11,6 +11,10 @@ def duties_for_events(specs: SpecsData) -> list[str]:
     if specs.preproc:
         duties.append(f"first do to each event what preproc {specs.preproc.name} did")
     duties += [f"read {new} from {old}" for old, new in specs.rename.items() if new in needed]
+    for sample, renames in specs.sample_renames.items():
+        for old, new in renames.items():
+            if new in needed:
+                duties.append(f"in events like those of the sample {sample}, read {new} from {old}")
     duties += [f"apply the cut {cut}" for cut in specs.select]
     duties += [f"define {name} = {text}" for name, text in specs.define.items() if name in needed]
     if specs.non_finite != "mask":

@@ -16,6 +16,7 @@ from hep_datasets.planning.groups import default_group, stated_group
 from hep_datasets.planning.input_branches import DescribedFile, InputBranches
 from hep_datasets.planning.labels import ClassNames, Label, planned_label
 from hep_datasets.planning.leaks import warnings_of_leaks
+from hep_datasets.planning.renames import common_renames, renames_by_sample, warnings_of_renames
 from hep_datasets.planning.scalars import Scalar, planned_identifiers, planned_observers
 from hep_datasets.planning.targets import stated_target, target_expression
 from hep_datasets.planning.weights import SampleWeight, planned_weights
@@ -110,6 +111,7 @@ def make_plan(
         if frozen:
             notes += warning_of_cuts_left_out(recipe, frozen)
             notes += warning_of_preproc(frozen.preproc, preproc)
+            notes += warnings_of_renames(recipe, frozen, files)
             preproc = preproc or frozen.preproc
         else:
             _check_unused_definitions(recipe, checker)
@@ -251,10 +253,6 @@ def _specs(
     for group in (*groups, *targets):
         texts += group.expressions
     names = sorted(dependencies(texts, checker.define))
-    common_renames = {}
-    for old, new in recipe.samples[0].rename.items():
-        if new in names and all(sample.rename.get(old) == new for sample in recipe.samples):
-            common_renames[old] = new
     return SpecsData(
         groups=groups,
         define={name: checker.define[name] for name in names if name in checker.define},
@@ -262,8 +260,9 @@ def _specs(
         non_finite=recipe.non_finite,
         classes=classes,
         branches={name: checker.branches[name] for name in names if name in checker.branches},
-        rename=common_renames,
+        rename=common_renames(recipe.samples, names),
         targets=targets,
+        sample_renames=renames_by_sample(recipe.samples, names),
     )
 
 

@@ -30,6 +30,8 @@ class SpecsData:
     targets: tuple[Target, ...] = ()
     preproc: PreprocNote | None = None
     """The function that the events passed through, before all else."""
+    sample_renames: dict[str, dict[str, str]] = field(default_factory=dict)
+    """If the samples differ in their renames: for every sample, those beyond `rename`."""
 
     def __repr__(self) -> str:
         shapes = [f"{group.name}: {list(group.shape)}" for group in self.groups]

@@ -8,10 +8,11 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hep_datasets.basics.errors import Error
-from hep_datasets.basics.messages import warn
+from hep_datasets.basics.errors import Error, suggestion
+from hep_datasets.basics.messages import listing, warn
 from hep_datasets.columns.jagged import Jagged
 from hep_datasets.planning.input_branches import source_names
+from hep_datasets.planning.renames import Renames, open_renames, renames_text
 from hep_datasets.readers.leaves import Fields, leaves, to_jagged
 from hep_datasets.readers.preproc import PreprocessingFunction, Preprocessor, note_of_function
 from hep_datasets.schema.branches import Branch
@@ -31,7 +32,7 @@ class GivenEvents:
         return to_jagged(self.array.layout, fields, branch)
 
 
-def given_events(specs: SpecsData, records: Any, preproc: Any) -> GivenEvents:
+def given_events(specs: SpecsData, records: Any, preproc: Any, sample: str | None) -> GivenEvents:
     """Applies the function, and then the renames, as a build does."""
     events = _named(_as_awkward(records))
     note = None
@@ -45,8 +46,24 @@ def given_events(specs: SpecsData, records: Any, preproc: Any) -> GivenEvents:
     for message in warning_of_preproc(specs.preproc, note):
         warn(message)
 
-    old_names = source_names(events.leaves, specs.rename)
+    old_names = source_names(events.leaves, _renames(specs, sample, events))
     return GivenEvents(events.array, {new: events.leaves[old] for new, old in old_names.items()})
+
+
+def _renames(specs: SpecsData, sample: str | None, events: GivenEvents) -> Renames:
+    samples = specs.sample_renames
+    if sample is None:
+        undecided = open_renames(specs, events.leaves, stated={})
+        if undecided:
+            warn(
+                f"in training, only some samples had the renames {renames_text(undecided)}; give "
+                f"sample= the one to read these events as: {listing(samples)}"
+            )
+        return specs.rename
+    if samples and sample not in samples:
+        hint = suggestion(str(sample), samples)
+        raise Error(f"the specs have no sample {sample!r}; there are {listing(samples)}.{hint}")
+    return specs.rename | samples.get(sample, {})
 
 
 def _named(array: Any) -> GivenEvents:

@@ -2,10 +2,12 @@
 
 import inspect
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import hep_datasets
 from support import (
@@ -143,3 +145,42 @@ def test_cuts_see_what_preproc_adds():
     specs = build(recipe, preproc=doubled).specs
     assert specs.passes(events, preproc=doubled).tolist() == [False, True]
     assert specs.passes({"pt": np.zeros(0)}, preproc=doubled).tolist() == []
+
+
+BOTH = {"pt": [1.0, 2.0], "pt_nom": [10.0, 20.0]}
+
+
+@pytest.fixture
+def with_renames():
+    samples = {
+        "mc": {"files": write_root("mc.root", BOTH), "rename": {"pt_nom": "pt"}},
+        "data": {"files": write_root("data.root", BOTH)},
+    }
+    return {"samples": samples} | PLAIN
+
+
+def test_transform_asks_which_sample_s_renames_apply(with_renames, caplog):
+    trained = build(with_renames)
+    specs = hep_datasets.Specs.load(trained.data_dir)
+    by_sample = [specs.transform(BOTH, sample=name)["features"][:, 0] for name in ("mc", "data")]
+    assert np.concatenate(by_sample).tolist() == values(trained) == [10, 20, 1, 2]
+    specs.transform({"pt": [1.0]})
+    assert caplog.messages == []
+
+    specs.transform(BOTH)
+    specs.passes(BOTH)
+    assert caplog.text.count("{'pt_nom': 'pt'}; give sample= the one") == 2
+    with pytest.raises(hep_datasets.Error, match="no sample 'MC'; there are mc, data"):
+        specs.transform(BOTH, sample="MC")
+    listed = command("export", trained.data_dir, "--to", "cmssw").stderr
+    assert "of the sample mc, read pt from pt_nom" in listed
+
+
+def test_a_frozen_build_asks_too_and_both_answers_work(with_renames):
+    specs = {"specs": build(with_renames).data_dir}
+    (warning,) = warnings_of(build({"files": "mc.root"} | specs))
+    answers = [yaml.safe_load(text) for text in re.findall(r"rename: {.*?}", warning)]
+    for answer, expected in zip(answers, ([10, 20], [1, 2]), strict=True):
+        builder = build({"files": "mc.root"} | specs | answer)
+        assert (values(builder), warnings_of(builder)) == (expected, [])
+    assert warnings_of(build(with_renames | specs)) == []
