@@ -14,6 +14,7 @@ import tree
 
 from tfds_adapters.bridge.features import columns_of, features_and_decoders
 from tfds_adapters.bridge.sources import open_split
+from tfds_adapters.bridge.workers import own_share
 from tfds_adapters.encoding.layout import Layout, nested, rows_within
 from tfds_adapters.errors import Error
 from tfds_adapters.native.arrays import Array
@@ -94,7 +95,7 @@ def _is_interleaved(read_config: Any) -> bool:
 
 def _shard_bounds(rows: Split, shuffle_files: bool, read_config: Any) -> Any:
     """A dataset of pairs: the row at which a shard starts, and the one after its last."""
-    shards = tf.data.Dataset.from_tensor_slices((rows.firsts[:-1], rows.firsts[1:]))
+    shards = own_share(rows.firsts[:-1], rows.firsts[1:])
     shard_count = len(rows.spans)
     context = read_config.input_context
     if context:
@@ -209,6 +210,4 @@ def _with_options(dataset: Any, read_config: Any, batches: int) -> Any:
         dataset = dataset.apply(tf.data.experimental.assert_cardinality(batches))
     options = tf.data.Options()
     options.experimental_optimization.inject_prefetch = False
-    # Sharding by file would look for TensorFlow's own readers, and find none.
-    options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.DATA
     return dataset.with_options(options).with_options(read_config.options)
