@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba import extending
 
+from tfds_adapters.native import forking  # noqa: F401  (a fork waits for the compiler)
 from tfds_adapters.native.kernel_cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])

@@ -5,10 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, SupportsIndex
 
 import numpy as np
+import wrapt
 from numpy.typing import ArrayLike
 
 from tfds_adapters.encoding.layout import Layout, nested
 from tfds_adapters.native.arrays import Array
+from tfds_adapters.native.forking import no_fork
 from tfds_adapters.reading.split import Split
 
 _ITERATION_STEP = 64
@@ -92,9 +94,10 @@ class DataSource(Sequence[Any]):
     def __getitems__(self, indices: ArrayLike) -> list[Any]:
         """The examples at `indices`, one by one. PyTorch's loader looks for this method."""
         rows = self._rows_at(indices)
-        if self._decode:
-            return [self._decode(record) for record in self.rows.records(rows)]
-        batch = self.rows.columns(rows, self.columns)
+        with no_fork:
+            if self._decode:
+                return [self._decode(record) for record in self.rows.records(rows)]
+            batch = self.rows.columns(rows, self.columns)
         examples = []
         for row in range(len(rows)):
             example = {name: values[row] for name, values in batch.items()}
@@ -133,7 +136,8 @@ class DataSource(Sequence[Any]):
         """
         if self._decode:
             return _stacked(self.__getitems__(indices))
-        return nested(self.rows.columns(self._rows_at(indices), self.columns))
+        with no_fork:
+            return nested(self.rows.columns(self._rows_at(indices), self.columns))
 
     def _rows_at(self, indices: ArrayLike) -> Array:
         """The indices, checked, as int64 and with none negative."""
@@ -167,3 +171,15 @@ def _stacked(examples: list[Any]) -> Any:
     if all_numpy and len({example.shape for example in examples}) == 1:
         return np.stack(examples)
     return np.fromiter(examples, object, len(examples))
+
+
+def _let_torch_collate_uint64(collate: Any) -> None:
+    """PyTorch has uint64 tensors, but cannot make one from NumPy's scalars, such as `event`."""
+
+    def collate_uint64(scalars: list[np.uint64], **options: Any) -> Any:
+        return collate.default_collate([np.asarray(scalar) for scalar in scalars])
+
+    collate.default_collate_fn_map.setdefault(np.uint64, collate_uint64)
+
+
+wrapt.register_post_import_hook(_let_torch_collate_uint64, "torch.utils.data._utils.collate")
