@@ -1,16 +1,20 @@
 """Shuffled batches for a training loop, as a Grain dataset."""
 
+import functools
+import sys
+from collections.abc import Callable
 from typing import Any
 
 import grain
 
-from hep_datasets.loading.epochs import Epochs
+from hep_datasets.basics.kernels import no_fork
+from hep_datasets.loading.epochs import Epochs, bulk_source
 from tfds_adapters.reading.source import DataSource
 
 _READ_AHEAD = grain.ReadOptions(num_threads=2, prefetch_buffer_size=4)
 
 
-class Batches(grain.MapDataset):  # type: ignore[misc]
+class _Steps(grain.MapDataset):  # type: ignore[misc]
     """Batch `i` is a pure function of `i`, so Grain can share them among workers and resume."""
 
     def __init__(self, source: DataSource, epochs: Epochs) -> None:
@@ -25,13 +29,59 @@ class Batches(grain.MapDataset):  # type: ignore[misc]
         return f"Batches({self._source!r})"
 
     def __getitem__(self, index: Any) -> Any:
+        with no_fork:
+            return self._source.read_batch(self._epochs.rows(index))
+
+
+def _giving_batches(method_name: str) -> Callable[..., "Batches"]:
+    """One of Grain's transformations, as a method of `Batches`."""
+
+    @functools.wraps(getattr(grain.MapDataset, method_name))
+    def method(self: "Batches", *arguments: Any, **options: Any) -> "Batches":
+        return Batches(getattr(self._parent, method_name)(*arguments, **options))
+
+    return method
+
+
+class Batches(grain.MapDataset):  # type: ignore[misc]
+    """A Grain dataset whose elements are large, so that few of them are read ahead.
+
+    Grain's own default is 500, and applies again after each transformation. So these are applied
+    to the dataset inside, and the result is wrapped anew.
+    """
+
+    batch = _giving_batches("batch")
+    filter = _giving_batches("filter")
+    map = _giving_batches("map")
+    map_with_index = _giving_batches("map_with_index")
+    random_map = _giving_batches("random_map")
+    repeat = _giving_batches("repeat")
+    seed = _giving_batches("seed")
+    shuffle = _giving_batches("shuffle")
+    slice = _giving_batches("slice")
+
+    def __len__(self) -> int:
+        return len(self._parent)
+
+    def __str__(self) -> str:
+        return str(self._parent)
+
+    def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return self.slice(index)
-        return self._source.read_batch(self._epochs.rows(index))
+        length = len(self)
+        if not -length <= index < length and not _is_asked_by_grain():
+            raise IndexError(f"index {index} is out of range for {length} batches")
+        return self._parent[index]
 
     def to_iter_dataset(self, read_options: Any = None, **options: Any) -> Any:
-        """Grain's own default reads 500 elements ahead, which here would be 500 batches."""
-        return super().to_iter_dataset(read_options or _READ_AHEAD, **options)
+        return self._parent.to_iter_dataset(read_options or _READ_AHEAD, **options)
+
+
+def _is_asked_by_grain() -> bool:
+    """Grain's own datasets ask for later epochs by going past the end, as in `mix(…).repeat()`."""
+    asker = sys._getframe(2).f_locals.get("self")
+    return isinstance(asker, grain.MapDataset)
 
 
 def batches(
@@ -69,5 +119,6 @@ def batches(
         (400, 8, 5)
         (200, 8, 5)
     """
+    source = bulk_source(source)
     order = Epochs.of(source, batch_size, seed, shard, epochs, drop_remainder, shuffle)
-    return Batches(source, order)
+    return Batches(_Steps(source, order))

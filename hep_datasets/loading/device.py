@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from hep_datasets.basics.errors import Error
-from hep_datasets.loading.epochs import Epochs
+from hep_datasets.loading.epochs import Epochs, bulk_source
 
 if TYPE_CHECKING:
     from hep_datasets.loading.jax_batches import DeviceBatches
@@ -61,6 +61,7 @@ def device_batches(
         ) from None
     from hep_datasets.loading.jax_batches import DeviceBatches
 
+    source = bulk_source(source)
     order = Epochs.of(source, batch_size, seed, shard, epochs, drop_remainder, shuffle)
     if not source.columns:
         raise Error("device_batches needs a data source of hep_events, without decoders")

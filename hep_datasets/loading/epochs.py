@@ -55,11 +55,6 @@ class Epochs:
         shuffle: str | None,
     ) -> "Epochs":
         """From the arguments of `hep_datasets.batches`, which are checked here."""
-        if not isinstance(source, DataSource):
-            raise Error(
-                "expected one split from tfds.data_source or as_data_source, "
-                f"not {type(source).__name__}"
-            )
         _check_arguments(batch_size, seed, shard, epochs, shuffle)
         rank, ranks = shard
         events = len(source)
@@ -131,6 +126,17 @@ class Epochs:
         blocks = np.searchsorted(first_positions, positions, side="right") - 1
         rows: Array = first_rows[blocks] + positions - first_positions[blocks]
         return rows
+
+
+def bulk_source(source: object) -> DataSource:
+    """What reads many events at once: the source itself, or that inside one of TFDS's classes."""
+    bulk = getattr(source, "bulk", source)
+    if not isinstance(bulk, DataSource):
+        raise Error(
+            "expected one split from tfds.data_source or as_data_source, "
+            f"not {type(source).__name__}"
+        )
+    return bulk
 
 
 def _check_arguments(
