@@ -12,6 +12,7 @@ from etils import epath
 from tensorflow_datasets.proto import tf_example_pb2
 
 from tfds_adapters.bridge.features import columns_of, features_and_decoders
+from tfds_adapters.bridge.stock_sources import SOURCE_CLASSES, as_stock_source
 from tfds_adapters.encoding.layout import Layout
 from tfds_adapters.errors import Error
 from tfds_adapters.formats import naming, shard_class
@@ -35,7 +36,7 @@ def data_sources(
     info = builder.info
     if not info.splits:
         raise Error(f"{builder.data_dir}: not built yet; call download_and_prepare() first")
-    features, decoders = features_and_decoders(info.features, decoders)
+    features, feature_decoders = features_and_decoders(info.features, decoders)
 
     layout = None
     columns: Layout = ()
@@ -43,16 +44,31 @@ def data_sources(
     if manifest:
         layout = manifest.columns
         columns = columns_of(features, layout)
-    decode = _record_decoder(deserialize_method, features, decoders, layout)
+    elif not file_format:
+        file_format = _format_that_tfds_chooses(info)
+    decode = _record_decoder(deserialize_method, features, feature_decoders, layout)
+    # TFDS's own sources fail on PartialDecoding.
+    like_stock = not manifest and not isinstance(decoders, tfds.decode.PartialDecoding)
 
-    def source_of(split_name: Any) -> DataSource:
+    def source_of(split_name: Any) -> Any:
         instructions = info.splits[split_name].file_instructions
         rows = open_split(info, instructions, layout, file_format)
-        return DataSource(rows, info, split_name, columns, decode)
+        source = DataSource(rows, info, split_name, columns, decode)
+        if like_stock and rows.kind.name in SOURCE_CLASSES:
+            return as_stock_source(source, decoders, deserialize_method)
+        return source
 
     if split is None:
         split = {name: name for name in info.splits}
     return tree.map_structure(source_of, split)
+
+
+def _format_that_tfds_chooses(info: Any) -> Any:
+    """The main format, unless TFDS's own sources can only read an alternative one."""
+    for file_format in [info.file_format, *info.alternative_file_formats]:
+        if file_format and file_format.value in SOURCE_CLASSES:
+            return file_format
+    return info.file_format
 
 
 def open_split(
