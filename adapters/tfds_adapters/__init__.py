@@ -20,7 +20,7 @@ if TYPE_CHECKING:
         TfRecordAdapter,
     )
     from tfds_adapters.bridge.convert import convert
-    from tfds_adapters.bridge.patch import shard_naming
+    from tfds_adapters.bridge.patch import shard_naming, without_python
     from tfds_adapters.bridge.registration import register
 
 __version__ = "0.2.0"
@@ -37,6 +37,7 @@ __all__ = [
     "convert",
     "register",
     "shard_naming",
+    "without_python",
 ]
 
 # These names need TFDS, so each is imported when it is first used.
@@ -50,6 +51,7 @@ _MODULE_OF_NAME = {
     "convert": "tfds_adapters.bridge.convert",
     "register": "tfds_adapters.bridge.registration",
     "shard_naming": "tfds_adapters.bridge.patch",
+    "without_python": "tfds_adapters.bridge.patch",
 }
 
 

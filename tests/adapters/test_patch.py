@@ -22,6 +22,12 @@ SIGNATURES = {
         reader,
         "instruction do_skip do_take file_format add_tfds_id override_buffer_size",
     ),
+    "_build_data_dir": (BUILDER, "self given_data_dir"),
+    "_read_files": (
+        reader,
+        "file_instructions read_config shuffle_files disable_shuffling file_format",
+    ),
+    "_get_tfds_id_prefixes": (reader, "file_instructions"),
     "convert_path_to_file_format": (file_adapters, "path file_format"),
     "read_from_json": (dataset_info, "path"),
     "write_dataset_info_proto": (dataset_info, "dataset_info_proto dataset_info_dir"),

@@ -5,12 +5,12 @@ Whole blocks are checked and decoded outside TensorFlow.
 
 import math
 from collections.abc import Callable
-from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 import tree
+from tensorflow_datasets.core import reader
 
 from tfds_adapters.bridge.features import columns_of, features_and_decoders
 from tfds_adapters.bridge.sources import open_split
@@ -22,6 +22,7 @@ from tfds_adapters.reading.split import Split
 
 _BLOCK_BYTES = 4 << 20
 _RECORD_BLOCK_BYTES = 1 << 20
+_CACHE_BYTES = 250 << 20  # as in TFDS
 _DECODING_THREADS = 2
 _PREFETCHED_BLOCKS = 2
 _WHOLE_SPLIT = -1
@@ -45,7 +46,12 @@ def column_dataset(
     Shards are read one after another unless the user asks for an interleave, so the order is the
     data source's.
     """
-    rows = _open_rows(info, layout, split, read_config)
+    instructions = info.splits[split].file_instructions
+    if read_config.experimental_interleave_sort_fn:
+        instructions = read_config.experimental_interleave_sort_fn(instructions)
+    rows = open_split(info, instructions, layout, read_config.file_format)
+    if not len(rows):
+        raise Error(f"{info.data_dir}: the split {split!r} has no examples")
     if as_supervised and not info.supervised_keys:
         raise Error(
             f"as_supervised=True needs a label or targets, and {info.full_name} has neither"
@@ -58,7 +64,8 @@ def column_dataset(
     shards = _shard_bounds(rows, shuffle_files, read_config)
     one_by_one = decoders or read_config.add_tfds_id or _is_interleaved(read_config)
     if one_by_one:
-        dataset = _examples(rows, shards, features, decoders, read_config)
+        id_prefixes = _tfds_id_prefixes(instructions)
+        dataset = _examples(rows, shards, features, decoders, read_config, id_prefixes)
     else:
         dataset = _blocks(rows, shards, layout, columns_of(features, layout), rows_per_batch)
 
@@ -78,14 +85,19 @@ def column_dataset(
     return dataset
 
 
-def _open_rows(info: Any, layout: Layout, split: Any, read_config: Any) -> Split:
-    instructions = info.splits[split].file_instructions
-    if read_config.experimental_interleave_sort_fn:
-        instructions = read_config.experimental_interleave_sort_fn(instructions)
-    rows = open_split(info, instructions, layout, read_config.file_format)
-    if not len(rows):
-        raise Error(f"{info.data_dir}: the split {split!r} has no examples")
-    return rows
+def fits_in_cache(info: Any, layout: Layout) -> bool:
+    """TFDS judges by the stored size, but its cache holds the examples unpacked and padded."""
+    return bool(info.splits.total_num_examples <= rows_within(layout, _CACHE_BYTES))
+
+
+def check_readable_without_python(info: Any, layout: Layout, read_config: Any) -> None:
+    file_format = read_config.file_format or info.file_format
+    is_ragged = any(column.mask for column in layout)
+    if is_ragged or file_format.value != "tfrecord":
+        raise Error(
+            f"{info.data_dir}: TensorFlow alone reads only padded TFRecord; "
+            "build it with storage: padded and the format tfrecord"
+        )
 
 
 def _is_interleaved(read_config: Any) -> bool:
@@ -156,18 +168,24 @@ def _cut_blocks(blocks: Any, rows_per_batch: int, read_config: Any, *, batched: 
     # Blocks are prefetched. After unbatching, that would cost more than all the rest.
     if not read_config.skip_prefetch:
         blocks = blocks.prefetch(_PREFETCHED_BLOCKS)
-    if batched:
-        return blocks.rebatch(rows_per_batch)
-    return blocks.unbatch()
+    if not batched:
+        return blocks.unbatch()
+    if read_config.options and read_config.options.experimental_symbolic_checkpoint:
+        # This is slower, but `rebatch` has no such checkpoint.
+        return blocks.unbatch().batch(rows_per_batch)
+    return blocks.rebatch(rows_per_batch)
 
 
-def _examples(rows: Split, shards: Any, features: Any, decoders: Any, read_config: Any) -> Any:
+def _examples(
+    rows: Split, shards: Any, features: Any, decoders: Any, read_config: Any, id_prefixes: list[str]
+) -> Any:
     """One example at a time through TFDS's parser, for the options that are defined per example."""
     rows_per_block = rows_within(rows.layout or (), _RECORD_BLOCK_BYTES)
 
     def read_arrays(start: int, stop: int) -> tuple[Array, Array]:
         records = rows.records(np.arange(start, stop))
-        return np.fromiter(records, object, len(records)), _tfds_ids(rows, start, stop)
+        ids = _tfds_ids(rows, id_prefixes, start, stop)
+        return np.fromiter(records, object, len(records)), ids
 
     def read_tensors(start: Any, stop: Any) -> tuple[Any, Any]:
         dtypes = [tf.string, tf.string]
@@ -190,12 +208,18 @@ def _examples(rows: Split, shards: Any, features: Any, decoders: Any, read_confi
     return records.map(parse)
 
 
-def _tfds_ids(rows: Split, start: int, stop: int) -> Array:
+def _tfds_id_prefixes(instructions: Any) -> list[str]:
+    """For each file instruction: the file's name, with as much of its folder as tells it apart."""
+    prefixes = reader._get_tfds_id_prefixes(instructions)
+    return [prefixes[instruction.filename] for instruction in instructions]
+
+
+def _tfds_ids(rows: Split, prefixes: list[str], start: int, stop: int) -> Array:
     """TFDS's names for some rows of one shard: the file's name, and the position in the file."""
     span_index = int(np.searchsorted(rows.firsts, start, side="right")) - 1
     span = rows.spans[span_index]
     positions = np.arange(start, stop) - rows.firsts[span_index] + span.skip
-    ids: Array = np.char.add(f"{PurePath(span.path).name}__", positions.astype(str))
+    ids: Array = np.char.add(f"{prefixes[span_index]}__", positions.astype(str))
     return ids.astype(object)
 
 

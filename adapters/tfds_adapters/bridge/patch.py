@@ -9,21 +9,32 @@ is a method of (or None), and the arguments of the call.
 
 import contextlib
 import contextvars
+import inspect
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import wrapt
 from etils import epath
-from tensorflow_datasets.core import dataset_builder, dataset_info, file_adapters, reader
-from tensorflow_datasets.core.utils import py_utils, tqdm_utils
+from tensorflow_datasets.core import dataset_builder, dataset_info, file_adapters, reader, splits
+from tensorflow_datasets.core.utils import file_utils, py_utils, tqdm_utils
 
 from tfds_adapters.errors import reading
 from tfds_adapters.formats import naming
 
 StockFunction = Callable[..., Any]
 
+
+class _ShardAdditions(NamedTuple):
+    counting: bool
+    """Fail, naming the shard, if it lacks examples."""
+    file_reader: bool
+    """Let `tf.distribute` share the shards among its workers."""
+
+
 _CHOSEN_NAMING = contextvars.ContextVar[str | None]("naming", default=None)
+_WITHOUT_PYTHON = contextvars.ContextVar[bool]("without_python", default=False)
+_SHARD_ADDITIONS = contextvars.ContextVar[_ShardAdditions | None]("additions", default=None)
 _FORMAT_IN_SHARD_NAME = re.compile(r"\.(\w+)(?:-\d+-of-\d+)?$")
 
 
@@ -54,11 +65,36 @@ def shard_naming(style: str) -> Iterator[None]:
         ['squares-train.avro-00000-of-00001']
     """
     naming.template(style)  # refuses an unknown style
-    token = _CHOSEN_NAMING.set(style)
+    with _setting(_CHOSEN_NAMING, style):
+        yield
+
+
+@contextlib.contextmanager
+def without_python() -> Iterator[None]:
+    """Pipelines that are made inside the `with` block consist of TensorFlow's own operations.
+
+    The tf.data service needs that, because its workers cannot call Python. It is TFDS's own
+    reader, which is slower, and reads only padded TFRecord.
+
+    Example:
+        >>> import tensorflow_datasets as tfds
+        >>> import hep_datasets, tfds_adapters
+        >>> with tfds_adapters.without_python():
+        ...     dataset = tfds.load("hep_events", split="train[:1000]")
+        >>> len(dataset)
+        1000
+    """
+    with _setting(_WITHOUT_PYTHON, True):
+        yield
+
+
+@contextlib.contextmanager
+def _setting(variable: contextvars.ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
     try:
         yield
     finally:
-        _CHOSEN_NAMING.reset(token)
+        variable.reset(token)
 
 
 def add_format(adapter: Any) -> None:
@@ -90,6 +126,7 @@ def install() -> None:
     wrapt.wrap_function_wrapper(builder, "_get_filename_template", _filename_template)
     wrapt.wrap_function_wrapper(builder, "as_data_source", _as_data_source)
     wrapt.wrap_function_wrapper(builder, "_build_single_dataset", _split_dataset)
+    wrapt.wrap_function_wrapper(reader, "_read_files", _read_files)
     wrapt.wrap_function_wrapper(reader, "_get_dataset_from_filename", _shard_dataset)
     wrapt.wrap_function_wrapper(file_adapters, "convert_path_to_file_format", _converted_path)
     wrapt.wrap_function_wrapper(dataset_info, "read_from_json", _read_info)
@@ -141,27 +178,55 @@ def _as_data_source(stock: StockFunction, builder: Any, args: Any, kwargs: Any) 
 
 def _split_dataset(stock: StockFunction, builder: Any, args: Any, kwargs: Any) -> Any:
     """tf.data over one split: by whole blocks if the dataset was written by columns."""
-    from tfds_adapters.bridge.column_data import column_dataset
+    if mocked_data_dir():
+        return stock(*args, **kwargs)
+    from tfds_adapters.bridge import column_data
     from tfds_adapters.reading.manifest import manifest_in
 
     manifest = manifest_in(builder.data_path)
     if not manifest:
         return stock(*args, **kwargs)
+    read_config = kwargs["read_config"]
+    if _WITHOUT_PYTHON.get():
+        column_data.check_readable_without_python(builder.info, manifest.columns, read_config)
+        return stock(*args, **kwargs)
     (split,) = args
-    cache = builder._should_cache_ds(split, kwargs["shuffle_files"], kwargs["read_config"])
-    return column_dataset(builder.info, manifest.columns, split, cache=cache, **kwargs)
+    cache = builder._should_cache_ds(split, kwargs["shuffle_files"], read_config)
+    cache = cache and column_data.fits_in_cache(builder.info, manifest.columns)
+    return column_data.column_dataset(builder.info, manifest.columns, split, cache=cache, **kwargs)
+
+
+def _read_files(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
+    """tf.data over the shards of any other dataset. It tells `_shard_dataset` what to add."""
+    instructions = _argument(args, kwargs, 0, "file_instructions")
+    read_config = _argument(args, kwargs, 1, "read_config")
+    is_tfrecord = _argument(args, kwargs, 4, "file_format") == file_adapters.FileFormat.TFRECORD
+    # TensorFlow's own reader stays as it is wherever TFDS counts the examples itself.
+    is_counted_by_tfds = is_tfrecord and not read_config.input_context
+    additions = _ShardAdditions(
+        counting=read_config.assert_cardinality and not is_counted_by_tfds,
+        file_reader=len(instructions) > 1 and not is_tfrecord,
+    )
+    with _setting(_SHARD_ADDITIONS, additions):
+        return stock(*args, **kwargs)
 
 
 def _shard_dataset(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
-    """tf.data over one shard of any other dataset, which fails if examples are missing."""
+    """tf.data over one shard, with what it takes to lose none of its examples."""
     from tfds_adapters.bridge.tf_data import counted
+    from tfds_adapters.bridge.workers import after_a_file_reader
 
     (instruction,) = args
+    additions = _SHARD_ADDITIONS.get()
     records = stock(*args, **kwargs)
-    read_by_tensorflow = kwargs["file_format"] == file_adapters.FileFormat.TFRECORD
-    return counted(
-        records, instruction.take, instruction.filepath, anonymous_errors=read_by_tensorflow
-    )
+    if additions and additions.counting:
+        read_by_tensorflow = kwargs["file_format"] == file_adapters.FileFormat.TFRECORD
+        records = counted(
+            records, instruction.take, instruction.filepath, anonymous_errors=read_by_tensorflow
+        )
+    if additions and additions.file_reader:
+        records = after_a_file_reader(records)
+    return records
 
 
 def _read_info(stock: StockFunction, _: None, args: Any, kwargs: Any) -> Any:
@@ -205,3 +270,31 @@ def filter_error_prefixes(clean: Callable[[str], str]) -> None:
 def shows_progress() -> bool:
     """False after `tfds.disable_progress_bar()`."""
     return bool(tqdm_utils._active)
+
+
+def mocked_data_dir() -> str | None:
+    """Inside `tfds.testing.mock_data`, the folder in which it looks for metadata."""
+    initialiser = dataset_builder.DatasetBuilder.__init__
+    if initialiser.__module__ != "tensorflow_datasets.testing.mocking":
+        return None
+    return str(inspect.getclosurevars(initialiser).nonlocals["mock_data_dir"])
+
+
+def added_data_dirs() -> list[str]:
+    """Those given to `tfds.core.add_data_dir`."""
+    return sorted(str(folder) for folder in file_utils._REGISTERED_DATA_DIRS)
+
+
+def check_merged_folders(check: Callable[[list[Any]], None]) -> None:
+    """Has `tfds.builder_from_directories` pass its folders to `check` before it merges them."""
+
+    def merge_multiple(stock: StockFunction, _: Any, args: Any, kwargs: Any) -> Any:
+        folders = []
+        for split_dict in _argument(args, kwargs, 0, "split_dicts"):
+            for split in split_dict.values():
+                if split.filename_template:
+                    folders.append(split.filename_template.data_dir)
+        check(list(dict.fromkeys(folders)))
+        return stock(*args, **kwargs)
+
+    wrapt.wrap_function_wrapper(splits.SplitDict, "merge_multiple", merge_multiple)

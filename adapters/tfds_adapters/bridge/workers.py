@@ -14,11 +14,13 @@ _MOST_WORKERS = 1 << 31
 
 
 def after_a_file_reader(dataset: Any) -> Any:
-    """The same single tensors. Returned from a `flat_map`, it makes that one share its input."""
-    spec = dataset.element_spec
+    """The same scalars. A `flat_map` or `interleave` that returns this has its input shared."""
+
+    def zeros(line: Any) -> Any:
+        return tf.nest.map_structure(lambda spec: tf.zeros([], spec.dtype), dataset.element_spec)
+
     no_lines = tf.data.TextLineDataset(tf.constant([], tf.string))
-    nothing = no_lines.map(lambda line: tf.zeros(spec.shape, spec.dtype))
-    return nothing.concatenate(dataset)
+    return no_lines.map(zeros).concatenate(dataset)
 
 
 def own_share(firsts: Any, lasts: Any) -> Any:
