@@ -430,4 +430,11 @@ def _without_credentials(text: str) -> str:
     return redacted(text)
 
 
+def _check_mergeable(folders: list[Any]) -> None:
+    from hep_datasets.datasets.merging import check_mergeable
+
+    check_mergeable(folders)
+
+
 patch.filter_error_prefixes(_without_credentials)
+patch.check_merged_folders(_check_mergeable)
