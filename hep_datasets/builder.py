@@ -107,7 +107,11 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         from hep_datasets.datasets import catalog
 
         self._config = _merged_config(config, arguments)
-        self._root = catalog.data_directory(data_dir)
+        self._own_root = catalog.data_directory(data_dir)
+        """Where a new build goes."""
+        self._roots = _searched_data_dirs(self._own_root, was_named=bool(data_dir))
+        self._root = self._own_root
+        """The data directory of the build that this builder points at."""
         self._request: Request | None = None
         """What to build. None for a stored build that was found by name."""
         name = getattr(config, "name", config)
@@ -129,14 +133,16 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         # `tfds.data_source` passes this very object when the user has named no format.
         only_preferred = self._config.file_format is tfds.core.FileFormat.ARRAY_RECORD
         file_format = _format_name(self._config.file_format)
-        build = catalog.newest(self._root, name, file_format, preferred=only_preferred)
+        build = None
+        for root in self._roots:
+            build = build or catalog.newest(root, name, file_format, preferred=only_preferred)
         # A user's own build may be called "demo" too, and then the name means that one.
         if name == _DEMO and (not build or "toy://" in str(build.record.recipe)):
             return None
         if not build and only_preferred:
-            raise catalog.not_found(self._root, name)
+            raise catalog.not_found(self._own_root, name)
         if not build:
-            raise catalog.not_found(self._root, name, file_format)
+            raise catalog.not_found(self._own_root, name, file_format)
 
         _refuse_build_arguments(self._config, name)
         built = build.record.created[: len("2024-12-31T23:59:59")]
@@ -158,7 +164,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         recipe = load_recipe(
             recipe, specs=config.specs, name=name, files=config.files, tree=config.tree
         )
-        return Inputs.of(recipe, self._root, config.max_events, config.preproc)
+        return Inputs.of(recipe, self._own_root, config.max_events, config.preproc)
 
     def _request_build(self, inputs: "Inputs", version: Any = None, **limits: int | None) -> None:
         """Points this builder at the folder for these inputs, whether or not it exists yet."""
@@ -182,7 +188,10 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         self.__dict__.pop("info", None)
         self.__dict__.pop("_example_specs", None)
 
-        directory = self._root / self.name / full_name / str(self.VERSION)
+        below_root = Path(self.name, full_name, str(self.VERSION))
+        roots_with_it = [root for root in self._roots if (root / below_root).exists()]
+        self._root = [*roots_with_it, self._own_root][0]
+        directory = self._root / below_root
         check_metadata(directory)
         self._record = None
         if (directory / record.FILE_NAME).exists():
@@ -194,11 +203,20 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
             file_format=self._config.file_format,
         )
 
+    def _build_data_dir(self, given_data_dir: Any) -> Any:
+        """`tfds.testing.mock_data` gives its own, which may hold nothing of this build."""
+        return super()._build_data_dir(self._root)
+
     def __getstate__(self) -> dict[str, Any]:
         config = dataclasses.replace(
             self._config, name=self.builder_config.name, scheduler=None, preproc=None
         )
-        return {"_config": config, "_root": self._root, "_request": self._request}
+        return {
+            "_config": config,
+            "_own_root": self._own_root,
+            "_roots": self._roots,
+            "_request": self._request,
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
@@ -299,7 +317,8 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
             self._config.shard_size = options.max_shard_size
         self._request_build(self._request.inputs, **limits)
         if self.is_prepared() and not replace:
-            catalog.reused(Path(self.data_dir))
+            if not patch.mocked_data_dir():  # a mock needs no shards
+                catalog.reused(Path(self.data_dir))
             return
         self._download_and_prepare(None, options)
         self._point_at(self.builder_config.name)
@@ -335,7 +354,7 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
         if file_format and file_format != self.info.file_format:
             self._switch_to_format(file_format)
         self._check_built(split)
-        return super().as_dataset(split, **options)
+        return super().as_dataset(split=split, **options)
 
     def _switch_to_format(self, file_format: Any) -> None:
         from hep_datasets.datasets import catalog
@@ -379,6 +398,18 @@ class HepEvents(tfds.core.dataset_builder.FileReaderBuilder):  # type: ignore[mi
                 raise Error(
                     f"{self.data_dir}: the split {name} is empty and was left out: {reason}"
                 )
+
+
+def _searched_data_dirs(own: Path, *, was_named: bool) -> list[Path]:
+    """Where a stored build is looked for. The first that has it wins."""
+    folders = [own]
+    mocked = patch.mocked_data_dir()
+    if mocked:
+        folders.insert(0, Path(mocked).expanduser().absolute())
+    if not was_named:
+        mounted = [added for added in patch.added_data_dirs() if "://" not in added]
+        folders += [Path(added).expanduser().absolute() for added in mounted]
+    return folders
 
 
 def _merged_config(config: Any, arguments: dict[str, Any]) -> HepEventsConfig:
