@@ -1,5 +1,6 @@
 """From a recipe's paths, URLs, globs and lists to the input files."""
 
+import functools
 import glob
 import os
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from hep_datasets.basics.errors import Error, located, reading, suggestion
 from hep_datasets.recipe.model import Recipe
 from hep_datasets.storage.location import Location, locate
 from hep_datasets.storage.remote import schemes
-from hep_datasets.storage.remote.globs import Globber, is_glob
+from hep_datasets.storage.remote.globs import Globber, is_glob, with_literal_brackets
 from hep_datasets.storage.remote.retries import at_once
 from hep_datasets.storage.remote.url import Url, is_chain, is_url
 from hep_datasets.storage.stream import open_stream
@@ -155,7 +156,7 @@ class _FileFinder:
         path = folder / pattern
         if os.path.exists(path):  # noqa: PTH110
             return [path]
-        matches = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+        matches = _local_matches(pattern, folder)
         if matches:
             return [folder / match for match in sorted(matches)]
         if self._recipe.redirector and entry.startswith("/"):
@@ -202,6 +203,17 @@ class _FileFinder:
         if may_skip:
             return Location(str(place), -1, "", url)
         raise Error(_missing_file_message(place, status))
+
+
+def _local_matches(pattern: str, folder: Path) -> list[str]:
+    """In each part of the path, brackets stand for themselves if some name there has them."""
+    find = functools.partial(glob.glob, root_dir=folder, recursive=True)
+    parts = pattern.split("/")
+    for index, part in enumerate(parts):
+        literal = with_literal_brackets(part)
+        if literal != part and find("/".join([*parts[:index], literal])):
+            parts[index] = literal
+    return find("/".join(parts))
 
 
 def _is_list(place: Place) -> bool:

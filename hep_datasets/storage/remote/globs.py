@@ -23,6 +23,11 @@ def is_glob(url: Url) -> bool:
     return bool(_WILDCARD.search(url.path))
 
 
+def with_literal_brackets(pattern: str) -> str:
+    """So that `run[1]` matches that very name, and not `run1`."""
+    return pattern.replace("[", "[[]")
+
+
 class Globber:
     """Matches as `glob.glob` does, and lists no folder twice."""
 
@@ -42,7 +47,10 @@ class Globber:
             if part == _ANY_FOLDERS:
                 matched = dict.fromkeys(self._with_subfolders(folders), _FOLDER)
             elif part:
-                matched = self._children(folders, pattern.unescaped(part))
+                name_pattern = pattern.unescaped(part)
+                matched = self._children(folders, with_literal_brackets(name_pattern))
+                if not matched:
+                    matched = self._children(folders, name_pattern)
         if means_all_files:
             matched = {url: entry for url, entry in matched.items() if not entry.is_folder}
 
