@@ -149,10 +149,7 @@ class Request:
     def config_name(self) -> str:
         """The name and the fingerprint, which together name the build's folder."""
         inputs = self.inputs
-        files = []
-        for file in inputs.files:
-            location = file.location
-            files.append((location.path, location.size, location.stamp, file.sample, file.split))
+        files = [_facts_of_file(file) for file in inputs.files]
         preproc = None
         if inputs.preproc:
             preproc = inputs.preproc.digest
@@ -172,6 +169,14 @@ class Request:
     @property
     def partial(self) -> bool:
         return bool(self.inputs.max_events or self.shard_settings.max_examples_per_split)
+
+
+def _facts_of_file(file: InputFile) -> list[object]:
+    location = file.location
+    facts: list[object] = [location.path, location.size, location.stamp, file.sample, file.split]
+    if location.link_target:
+        facts.append(location.link_target)
+    return facts
 
 
 def _without_paths(document: dict[str, Any]) -> list[tuple[str, Any]]:

@@ -69,8 +69,9 @@ def build(
             return catalog.reused(target)  # it was built before, or while this one waited
         outcome, shards = _both_passes_with_repairs(request, work, runner)
         for file, _ in outcome.survey.readable:
-            readers.check_unchanged(file.location)
-        build_record = _write_metadata(request, outcome, shards, work / STAGED, describe)
+            readers.check_unchanged(file.location, with_links=True)
+        build_record = record_of_build(request, outcome, shards, data_dir)
+        _write_metadata(request, outcome, shards, build_record, work / STAGED, describe)
         commit(work / STAGED, target)
         print(printable(build_record.text()), file=sys.stderr)
     return target

@@ -13,6 +13,7 @@ from hep_datasets.planning.footprint import Footprint, derived_columns
 from hep_datasets.planning.frozen import frozen_groups, frozen_targets, merged_definitions
 from hep_datasets.planning.frozen_cuts import warning_of_cuts_left_out, with_cuts_of_specs
 from hep_datasets.planning.groups import default_group, stated_group
+from hep_datasets.planning.hard_links import warning_of_hard_links
 from hep_datasets.planning.input_branches import DescribedFile, InputBranches
 from hep_datasets.planning.labels import ClassNames, Label, planned_label
 from hep_datasets.planning.leaks import warnings_of_leaks
@@ -108,6 +109,7 @@ def make_plan(
         plan = _checked_plan(recipe, _index_branches(files), frozen, checker)
 
         notes = [*plan.notes, *warnings_of_leaks(recipe, plan.identifiers, files, inputs)]
+        notes += warning_of_hard_links(files)
         if frozen:
             notes += warning_of_cuts_left_out(recipe, frozen)
             notes += warning_of_preproc(frozen.preproc, preproc)

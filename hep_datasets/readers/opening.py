@@ -55,8 +55,11 @@ def close_idle() -> None:
             table.close()
 
 
-def check_unchanged(location: Location) -> None:
-    if location.refreshed() != location:
+def check_unchanged(location: Location, *, with_links: bool = False) -> None:
+    """`with_links` is for the machine that looked the file up. Another may mount it elsewhere."""
+    now = location.refreshed()
+    is_repointed = with_links and now.link_target != location.link_target
+    if now != location or is_repointed:
         raise Error(
             f"{location}: the file changed during the build; run it again once the file is complete"
         )

@@ -190,9 +190,7 @@ class _FileFinder:
 
     def _location(self, place: Place, *, may_skip: bool) -> Location:
         """With `may_skip`, a missing file gets a size of -1, and is left out when it is read."""
-        url = None
         if isinstance(place, Url):
-            url = place
             status = self._remote_status(place)
         else:
             status = _local_status(place)
@@ -201,7 +199,7 @@ class _FileFinder:
         if isinstance(status, IsADirectoryError):
             raise Error(_folder_message(place))
         if may_skip:
-            return Location(str(place), -1, "", url)
+            return Location.of_missing(place)
         raise Error(_missing_file_message(place, status))
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from hep_datasets.basics.errors import InterruptedBuildError, located
@@ -25,10 +25,21 @@ class Location:
     """The modification time, or the ETag."""
     url: Url | None = None
     """With the credentials, for the workers. It prints without them."""
+    # Another machine may see the same file with other values of these two.
+    link_target: str | None = field(default=None, compare=False)
+    """Where a local path leads, if it goes through a symbolic link."""
+    inode: tuple[int, int] | None = field(default=None, compare=False)
+    """A local file's device and number, which its hard links share."""
 
     @classmethod
     def of(cls, url: Url, entry: Entry) -> "Location":
         return cls(str(url), entry.size, entry.stamp, url)
+
+    @classmethod
+    def of_missing(cls, place: Path | Url) -> "Location":
+        if isinstance(place, Url):
+            return cls(str(place), -1, "", place)
+        return cls(str(place), -1, "", link_target=_link_target(place))
 
     def __repr__(self) -> str:
         return self.path
@@ -41,7 +52,7 @@ class Location:
     def identity(self) -> str:
         """The same for two names of one file."""
         if not self.url:
-            return os.path.realpath(self.path)
+            return self.link_target or self.path
         path = self.url.path
         # Slashes are part of the name in S3 and may be on the web.
         if self.url.scheme in _SCHEMES_OF_FILE_SYSTEMS:
@@ -92,4 +103,17 @@ def locate(path: str) -> Location:
     if ".." in absolute.parts:
         absolute = absolute.parent.resolve() / absolute.name
     status = absolute.stat()
-    return Location(str(absolute), status.st_size, str(status.st_mtime_ns))
+    return Location(
+        path=str(absolute),
+        size=status.st_size,
+        stamp=str(status.st_mtime_ns),
+        link_target=_link_target(absolute),
+        inode=(status.st_dev, status.st_ino),
+    )
+
+
+def _link_target(path: Path) -> str | None:
+    real_path = os.path.realpath(path)
+    if real_path == str(path):
+        return None
+    return real_path
