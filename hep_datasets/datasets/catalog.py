@@ -131,9 +131,19 @@ def reused(directory: Path) -> Path:
             raise Error(
                 f"{directory}: it has lost {listing(lost)}; remove the folder, and build it again"
             )
+        _warn_if_format_1(directory)
     with contextlib.suppress(Error):  # another build's damage is no reason to stop
         _warn_if_name_means_another(Build.at(directory))
     return directory
+
+
+def _warn_if_format_1(directory: Path) -> None:
+    """That release built some recipes wrongly that are now refused, or warned of."""
+    if manifest.stated_version((directory / manifest.FILE_NAME).read_bytes()) == 1:
+        warn(
+            f"{directory} was built by an earlier release, which made fewer checks of a recipe; "
+            "to have them made, remove the folder and build it again"
+        )
 
 
 def _warn_if_name_means_another(build: Build) -> None:
