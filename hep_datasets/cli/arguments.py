@@ -63,6 +63,7 @@ def _add_build(commands: Any) -> None:
     summary = "build a dataset and print its folder"
     command = _new_command(commands, "build", "building:build", summary)
     _add_input_arguments(command)
+    command.add_argument("--name", help="to load it by; default: the recipe's, or a file's stem")
     command.add_argument("--format", choices=BUILT_IN, help="default: tfrecord")
     _add_naming_argument(command)
     command.add_argument("--shard-size", metavar="SIZE", help="before compression; default: 256MB")

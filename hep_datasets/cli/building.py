@@ -30,7 +30,7 @@ def build(arguments: Namespace) -> None:
     It does not go through `HepEvents`, so that TFDS can load while the workers are busy.
     """
     shard_settings = ShardSettings.of(arguments.format, arguments.naming, arguments.shard_size)
-    inputs = _inputs(arguments, specs_file=arguments.specs)
+    inputs = _inputs(arguments, specs=arguments.specs, name=arguments.name)
     request = Request(inputs, shard_settings)
     if arguments.dry_run:
         from hep_datasets.inspection.estimate import estimate
@@ -85,7 +85,7 @@ def _is_recipe(path: str) -> bool:
     return path.lower().endswith(_RECIPE_SUFFIXES)
 
 
-def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
+def _inputs(arguments: Namespace, **overrides: str | None) -> Inputs:
     """Files after a recipe take the place of its own. With neither, the demo is built."""
     recipes = [path for path in arguments.inputs if _is_recipe(path)]
     files = [path for path in arguments.inputs if not _is_recipe(path)]
@@ -99,7 +99,7 @@ def _inputs(arguments: Namespace, specs_file: str | None = None) -> Inputs:
         source = None
     else:
         source = demo_recipe()
-    recipe = load_recipe(source, files=files or None, tree=arguments.tree, specs=specs_file)
+    recipe = load_recipe(source, files=files or None, tree=arguments.tree, **overrides)
     data_dir = data_directory(arguments.data_dir)
     return Inputs.of(recipe, data_dir, arguments.max_events, arguments.preproc)
 

@@ -1,5 +1,6 @@
 """Removing what is no longer needed from a data directory."""
 
+import collections
 import re
 import shutil
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from hep_datasets.basics.names import DATASET
 from hep_datasets.building import workspace
 from hep_datasets.building.request import FINGERPRINT_DIGITS
 from hep_datasets.datasets import catalog
+from hep_datasets.datasets.succession import supersedes
 from tfds_adapters.reading import manifest
 
 _CONFIG_NAME = re.compile(rf".+-[0-9a-f]{{{FINGERPRINT_DIGITS}}}")
@@ -88,7 +90,7 @@ def _is_config_folder(folder: Path) -> bool:
 
 
 def _superseded_builds(data_dir: Path) -> list[catalog.Build]:
-    """Builds for which there is a newer, whole one of the same name and format.
+    """Builds of which there is a newer, whole version in the same format.
 
     The catalog leaves out builds with damaged metadata, so none of them replaces a good one.
     """
@@ -97,15 +99,14 @@ def _superseded_builds(data_dir: Path) -> list[catalog.Build]:
         if _is_config_folder(build.directory.parent) and not build.directory.is_symlink():
             builds.append(build)
 
-    newest = {}
-    for build in builds:  # oldest first
-        if not build.record.partial:
-            newest[build.record.name, build.file_format] = build
+    by_name_and_format = collections.defaultdict(list)
+    for build in builds:
+        by_name_and_format[build.record.name, build.file_format].append(build.record)
 
     superseded = []
     for build in builds:
-        successor = newest.get((build.record.name, build.file_format))
-        if successor and successor.record.created > build.record.created:
+        namesakes = by_name_and_format[build.record.name, build.file_format]
+        if any(supersedes(namesake, build.record) for namesake in namesakes):
             superseded.append(build)
     return superseded
 

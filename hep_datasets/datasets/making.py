@@ -109,8 +109,13 @@ def _both_passes(
 
 
 def _write_metadata(
-    request: Request, outcome: Outcome, shards: list[WrittenShard], staged: Path, describe: Describe
-) -> record.Record:
+    request: Request,
+    outcome: Outcome,
+    shards: list[WrittenShard],
+    build_record: record.Record,
+    staged: Path,
+    describe: Describe,
+) -> None:
     """Adds to the shards in `staged` all else that a dataset's folder holds."""
     checksums = {shard.file: shard.checksum for shard in shards}
     for path in list(staged.iterdir()):
@@ -119,7 +124,6 @@ def _write_metadata(
 
     specs = outcome.specs
     specs_file.write_specs(specs, staged / specs_file.FILE_NAME)
-    build_record = record_of_build(request, outcome, shards)
     (staged / record.FILE_NAME).write_text(documents.to_json(build_record))
 
     outline = DatasetOutline(
@@ -131,7 +135,6 @@ def _write_metadata(
     )
     describe(request, outline, staged)
     manifest.write_manifest(staged, outline.layout, checksums)
-    return build_record
 
 
 def _class_names(schema: ExampleSchema, specs: SpecsData) -> dict[str, tuple[str, ...]]:

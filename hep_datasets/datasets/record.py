@@ -52,6 +52,9 @@ class Record:
     """By input group and feature, for those with a `clip`: how many stored values it changed."""
     sum_weights: dict[str, SumOfWeights] = field(default_factory=dict)
     """By sample, for those with a cross section."""
+    recipe_file: str | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)
+    """What the build was given beside its recipe: `files`, `tree`, `specs` and `preproc`."""
 
     @classmethod
     def load(cls, directory: Path) -> "Record":

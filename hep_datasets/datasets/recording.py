@@ -3,14 +3,16 @@
 import collections
 import datetime
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from hep_datasets.basics.messages import warn
 from hep_datasets.building.outcome import Outcome, cutflow
-from hep_datasets.building.request import Request
+from hep_datasets.building.request import Inputs, Request
 from hep_datasets.building.survey import Survey
 from hep_datasets.building.write import WrittenShard
 from hep_datasets.datasets.record import Record, RecordedFile
+from hep_datasets.datasets.succession import warning_of_taken_name
 from hep_datasets.recipe.files import InputFile
 from hep_datasets.schema.example import ExampleSchema
 from hep_datasets.schema.groups import Group
@@ -20,7 +22,9 @@ from hep_datasets.transform.changed_values import warnings_of_changed_values
 from hep_datasets.transform.finishing import label_names
 
 
-def record_of_build(request: Request, outcome: Outcome, shards: Sequence[WrittenShard]) -> Record:
+def record_of_build(
+    request: Request, outcome: Outcome, shards: Sequence[WrittenShard], data_dir: Path
+) -> Record:
     tallies = _total_tallies(shards)
     inputs = request.inputs
     schema = outcome.finisher.schema
@@ -30,7 +34,7 @@ def record_of_build(request: Request, outcome: Outcome, shards: Sequence[Written
     changed_values = warnings_of_changed_values(outcome.specs.groups, schema, tallies)
     for message in changed_values:
         warn(message)
-    return Record(
+    record = Record(
         name=inputs.name,
         created=datetime.datetime.now(datetime.UTC).isoformat(timespec="microseconds"),
         partial=request.partial,
@@ -49,7 +53,20 @@ def record_of_build(request: Request, outcome: Outcome, shards: Sequence[Written
         without_class=dict(sorted(outcome.summary.counts.without_class.items())),
         clipped=_clipped_by_feature(outcome.specs.groups, schema, tallies),
         sum_weights=outcome.sums_of_weights(),
+        recipe_file=inputs.recipe.file,
+        overrides=_overrides(inputs),
     )
+    for message in warning_of_taken_name(record, data_dir):
+        warn(message)
+        record.warnings.append(message)
+    return record
+
+
+def _overrides(inputs: Inputs) -> dict[str, Any]:
+    overrides: dict[str, Any] = _without_credentials(inputs.recipe.overrides)
+    if inputs.preproc:
+        overrides["preproc"] = inputs.preproc.note.name
+    return overrides
 
 
 def _total_tallies(shards: Sequence[WrittenShard]) -> dict[str, Tally]:

@@ -43,7 +43,7 @@ def load_recipe(recipe: RecipeLike | None, **overrides: Any) -> Recipe:
                 stated[key] = _seen_from(folder, stated[key])
         if isinstance(document, Mapping):
             document = {**document, **stated}
-        return _recipe(checked(document), source, folder, file)
+        return _recipe(checked(document), source, folder, file, stated)
 
 
 def _seen_from(folder: Path, paths: Any) -> Any:
@@ -61,7 +61,13 @@ def _seen_from(folder: Path, paths: Any) -> Any:
     return str(Path(way_back, paths))
 
 
-def _recipe(document: dict[str, Any], source: str, folder: Path, file: Path | None) -> Recipe:
+def _recipe(
+    document: dict[str, Any],
+    source: str,
+    folder: Path,
+    file: Path | None,
+    overrides: dict[str, Any],
+) -> Recipe:
     top = Node(document)
     define = top.child("define").expressions_by_name()
     if "inputs" in top and "branches" in top:
@@ -77,6 +83,8 @@ def _recipe(document: dict[str, Any], source: str, folder: Path, file: Path | No
     return Recipe(
         source=source,
         folder=str(folder),
+        file=_real_path(file),
+        overrides={key: value for key, value in overrides.items() if key != "name"},
         document=document,
         name=_name(top, file),
         samples=samples,
@@ -103,6 +111,12 @@ def _recipe(document: dict[str, Any], source: str, folder: Path, file: Path | No
         redirector=top.get("redirector"),
         storage=top.get("storage", "padded"),
     )
+
+
+def _real_path(file: Path | None) -> str | None:
+    if not file:
+        return None
+    return str(file.resolve())
 
 
 def _name(top: Node, file: Path | None) -> str | None:

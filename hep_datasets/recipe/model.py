@@ -88,6 +88,10 @@ class Recipe:
     source: str
     """What errors call it."""
     folder: str
+    file: str | None
+    """The real path of its file, if it has one."""
+    overrides: dict[str, Any]
+    """The keys of `document` that arguments have replaced, apart from the name."""
     document: dict[str, Any]
     name: str | None
     samples: tuple[Sample, ...]
