@@ -5,6 +5,9 @@ import difflib
 from collections.abc import Iterable, Iterator
 
 _LONGEST_DETAIL = 300
+_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT)
+_SIMILAR = 0.75
+_SHORTEST_TELLING_PART = 4
 
 
 # No __str__ of its own: TFDS would re-raise such an exception as RuntimeError.
@@ -55,7 +58,20 @@ def reading(path: object, problem: str = "damaged or truncated") -> Iterator[Non
 def suggestion(word: str, known: Iterable[str]) -> str:
     """The sentence " Did you mean 'x'?", or nothing if no known word is close."""
     by_lower_case = {name.lower(): name for name in known}
-    closest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
-    if not closest:
-        return ""
-    return f" Did you mean {by_lower_case[closest[0]]!r}?"
+    typed = word.lower()
+    for candidate in difflib.get_close_matches(typed, by_lower_case):
+        if _is_likely_meant(typed, candidate):
+            return f" Did you mean {by_lower_case[candidate]!r}?"
+    return ""
+
+
+def _is_likely_meant(typed: str, candidate: str) -> bool:
+    """Among short words, difflib's own limit also takes `sin` for `int`."""
+    if difflib.SequenceMatcher(None, candidate, typed).ratio() >= _SIMILAR:
+        return True
+    if len(typed) == len(candidate):
+        wrong_letters = sum(mine != theirs for mine, theirs in zip(typed, candidate, strict=True))
+        return wrong_letters == 1 or sorted(typed) == sorted(candidate)
+    shorter, longer = sorted([typed, candidate], key=len)
+    is_abridged = len(shorter) >= _SHORTEST_TELLING_PART and shorter in longer
+    return is_abridged or longer.endswith(f".{shorter}")  # as in np.log
