@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import errno
 from collections.abc import Iterable, Iterator
 
 _LONGEST_DETAIL = 300
@@ -29,6 +30,10 @@ class Error(Exception):
     """
 
 
+class ShortageError(Error):
+    """This machine ran out of memory, file handles or space, so a file may well be healthy."""
+
+
 @contextlib.contextmanager
 def located(place: object) -> Iterator[None]:
     """Puts `place` in front of the message of any `Error` on its way up."""
@@ -47,7 +52,11 @@ def reading(path: object, problem: str = "damaged or truncated") -> Iterator[Non
             yield
         except Error:
             raise
+        except MemoryError as error:
+            raise ShortageError("ran out of memory while reading it") from error
         except Exception as error:
+            if isinstance(error, OSError) and error.errno in _SHORTAGES:
+                raise ShortageError(error.strerror) from error
             if isinstance(error, OSError) and error.strerror:
                 raise Error(error.strerror) from error
             one_line = " ".join(str(error).split())

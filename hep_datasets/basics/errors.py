@@ -1,11 +1,12 @@
 """`Error`, the ways to give it a useful message, and the kinds that a build treats specially."""
 
-from tfds_adapters.errors import Error, located, reading, suggestion
+from tfds_adapters.errors import Error, ShortageError, located, reading, suggestion
 
 __all__ = [
     "Error",
     "InterruptedBuildError",
     "PreprocessingError",
+    "ShortageError",
     "UnreadableError",
     "located",
     "reading",

@@ -12,13 +12,13 @@ from typing import Any
 import cloudpickle
 
 from hep_datasets import readers
-from hep_datasets.basics.errors import Error, InterruptedBuildError
+from hep_datasets.basics.errors import Error, InterruptedBuildError, ShortageError
 from hep_datasets.building.runners import OnFinished, Runner, Tasks
 from hep_datasets.building.tasks import DamagedScratchError, Task
 
 _CONNECT_SECONDS = 15
 _FAILURE = "failure.txt"
-_KINDS_OF_FAILURE = (DamagedScratchError, InterruptedBuildError, Error)
+_KINDS_OF_FAILURE = (DamagedScratchError, InterruptedBuildError, ShortageError, Error)
 """Those that a build treats differently, from the most particular to the most general."""
 
 

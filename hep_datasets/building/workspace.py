@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TextIO
 
-from hep_datasets.basics.errors import Error, InterruptedBuildError
+from hep_datasets.basics.errors import Error, InterruptedBuildError, ShortageError
 from hep_datasets.basics.messages import warn
 from hep_datasets.building.tasks import disk_errors
 
@@ -28,7 +28,7 @@ def workspace(folder: Path) -> Iterator[Path]:
         (work / STAGED).mkdir(exist_ok=True)
         try:
             yield work
-        except InterruptedBuildError:
+        except (InterruptedBuildError, ShortageError):
             raise
         except Error:
             remove(work)

@@ -20,6 +20,10 @@ _FAILED = 1
 _INTERRUPTED = 128 + signal.SIGINT.value  # as shells report it
 _OBJECTS_BETWEEN_COLLECTIONS = 200_000
 _SECONDS_TO_LEAVE_A_FINALISER = 0.05
+_OUT_OF_MEMORY = (
+    "ran out of memory; a build resumes if you run the same command again, "
+    "and needs less with fewer --workers"
+)
 
 
 def run() -> None:
@@ -59,6 +63,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(nowhere, sys.stdout.fileno())
     except (Error, OSError) as error:
         print(f"error: {printable(_message(error))}", file=sys.stderr)
+        return _FAILED
+    except MemoryError:
+        print(f"error: {_OUT_OF_MEMORY}", file=sys.stderr)
         return _FAILED
     except KeyboardInterrupt:
         print("interrupted; a build resumes if you run the same command again", file=sys.stderr)

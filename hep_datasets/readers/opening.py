@@ -8,6 +8,7 @@ from hep_datasets.basics.errors import (
     Error,
     InterruptedBuildError,
     PreprocessingError,
+    ShortageError,
     UnreadableError,
     reading,
 )
@@ -81,8 +82,8 @@ def _open(location: Location, options: Options) -> Table:
 
 
 def _is_fault_of_file(error: BaseException) -> bool:
-    """Not the network's fault, nor that of the user's function."""
-    if isinstance(error, InterruptedBuildError | PreprocessingError):
+    """Not the fault of the network, of this machine or of the user's function."""
+    if isinstance(error, InterruptedBuildError | PreprocessingError | ShortageError):
         return False
     return isinstance(error, Error)
 
