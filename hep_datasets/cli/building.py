@@ -2,7 +2,6 @@
 
 import contextlib
 import importlib
-import tempfile
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 from hep_datasets.basics import documents
 from hep_datasets.basics.errors import Error
 from hep_datasets.basics.messages import warn
+from hep_datasets.basics.scratch import scratch_folder
 from hep_datasets.building.clusters import DaskRunner
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.request import Inputs, Request, ShardSettings, demo_recipe
@@ -62,7 +62,7 @@ def specs(arguments: Namespace) -> None:
 
     runner = _runner(arguments, inputs)
     with _scratch_folder(arguments) as scratch, contextlib.closing(runner):
-        outcome, _ = first_pass(inputs, Path(scratch), runner, keep_events=False)
+        outcome, _ = first_pass(inputs, scratch, runner, keep_events=False)
 
     for message in outcome.warnings():
         warn(message)
@@ -72,13 +72,13 @@ def specs(arguments: Namespace) -> None:
         print(documents.to_json(outcome.specs), end="")
 
 
-def _scratch_folder(arguments: Namespace) -> tempfile.TemporaryDirectory[str]:
+def _scratch_folder(arguments: Namespace) -> contextlib.AbstractContextManager[Path]:
     if not arguments.scheduler:
-        return tempfile.TemporaryDirectory()
+        return scratch_folder()
     # A scheduler's workers have to see the folder, and the data directory is one that they do.
     data_dir = data_directory(arguments.data_dir)
     data_dir.mkdir(parents=True, exist_ok=True)
-    return tempfile.TemporaryDirectory(dir=data_dir)
+    return scratch_folder(data_dir)
 
 
 def _is_recipe(path: str) -> bool:

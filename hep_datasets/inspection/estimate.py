@@ -2,11 +2,11 @@
 
 import collections
 import contextlib
-import tempfile
 from pathlib import Path
 
 from hep_datasets.basics.arrays import Batch, rows_in, rows_within
 from hep_datasets.basics.messages import size_text, table, warn
+from hep_datasets.basics.scratch import scratch_folder
 from hep_datasets.building.request import Request
 from hep_datasets.building.runners import LocalRunner
 from hep_datasets.building.scratch_layout import ScratchLayout, ScratchRecords, merged_records
@@ -30,8 +30,8 @@ def estimate(request: Request) -> str:
     """What the build would make, as text. Nothing is stored."""
     runner = LocalRunner(None, fork=True)
     runner.show_progress = False
-    with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
-        survey = survey_inputs(request.inputs, Path(work), runner)
+    with scratch_folder() as work, contextlib.closing(runner):
+        survey = survey_inputs(request.inputs, work, runner)
         plan = survey.plan()
         trial = scan_stretches(survey, plan)
         for note in plan.notes:
@@ -47,7 +47,7 @@ def estimate(request: Request) -> str:
             _expected_cutflow(request.inputs.recipe, plan, trial),
         ]
         if any(plan.frozen or part.split in plan.fitted_splits for part in trial.examples):
-            sections += _outlook(request, _finisher(survey, plan, trial), trial, Path(work))
+            sections += _outlook(request, _finisher(survey, plan, trial), trial, work)
         else:
             sections.append(
                 "No event of the sample is left for train, so the shapes and the size are unknown."

@@ -3,15 +3,14 @@
 import collections
 import contextlib
 import os
-import tempfile
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import Any
 
 from hep_datasets import readers
 from hep_datasets.basics.arrays import Batch, nested, rebatched
 from hep_datasets.basics.errors import Error, located, suggestion
 from hep_datasets.basics.messages import warn
+from hep_datasets.basics.scratch import scratch_folder
 from hep_datasets.building.first_pass import first_pass
 from hep_datasets.building.request import Inputs, counted
 from hep_datasets.building.runners import LocalRunner
@@ -104,16 +103,16 @@ def _prepare(
     """Opens the inputs, and runs a first pass over them unless frozen specs spare it."""
     runner = LocalRunner(workers)
     runner.show_progress = False
-    with tempfile.TemporaryDirectory() as work, contextlib.closing(runner):
+    with scratch_folder() as work, contextlib.closing(runner):
         if inputs.frozen and not inputs.skips_bad_files:
-            survey = survey_inputs(inputs, Path(work), runner)
+            survey = survey_inputs(inputs, work, runner)
             plan = survey.plan()
             finisher = _finisher_without_first_pass(survey, plan)
             if finisher:
                 for message in _warnings_without_first_pass(survey, plan):
                     tell(message)
                 return survey, plan, finisher
-        outcome, _ = first_pass(inputs, Path(work), runner, keep_events=False)
+        outcome, _ = first_pass(inputs, work, runner, keep_events=False)
     for message in outcome.warnings():
         tell(message)
     return outcome.survey, outcome.plan, outcome.finisher

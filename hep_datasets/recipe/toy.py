@@ -4,7 +4,6 @@ Each file's values come from one generator, so they depend on the order of the d
 """
 
 import os
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 import uproot
 
 from hep_datasets.basics.arrays import Array
+from hep_datasets.basics.scratch import scratch_folder
 
 _EVENTS = 10_000
 _EVENTS_PER_LUMINOSITY_BLOCK = 500
@@ -52,8 +52,8 @@ def toy_folder(data_dir: Path) -> Path:
         if target.exists():
             continue
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
-            unfinished = Path(scratch, "toy")
+        with scratch_folder(folder) as scratch:
+            unfinished = scratch / "toy"
             _write_tree(unfinished, _simulate(process))
             # One fixed time, so that two builds that both write a file agree on its fingerprint.
             os.utime(unfinished, (_FILE_TIME, _FILE_TIME))

@@ -1,11 +1,11 @@
 """Writing a file so that a failure leaves the old one as it was."""
 
 import contextlib
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from hep_datasets.basics.errors import Error
+from hep_datasets.basics.scratch import scratch_folder
 
 
 @contextlib.contextmanager
@@ -14,6 +14,6 @@ def replacing(path: Path) -> Iterator[Path]:
     if path.is_dir():
         raise Error(f"{path}: it is a folder")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".report-") as scratch:
-        yield Path(scratch, path.name)
-        Path(scratch, path.name).replace(path)
+    with scratch_folder(path.parent, prefix=".report-") as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +19,7 @@ from tfds_adapters.formats.naming import renamed, shard_name, template
 from tfds_adapters.formats.shard import Shard
 from tfds_adapters.native.arrays import Array
 from tfds_adapters.native.disk import flush_to_disk
+from tfds_adapters.native.scratch import scratch_folder
 from tfds_adapters.reading import integrity, manifest
 from tfds_adapters.reading.split import Span, Split
 
@@ -65,13 +65,17 @@ def convert(
     with reading(source, "its metadata is damaged"):
         info = dataset_info.read_proto_from_builder_dir(source)
 
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="incomplete.", dir=target.parent) as scratch:
-        staged = Path(scratch, "dataset")
-        staged.mkdir()
-        _Conversion(source, info, manifest.manifest_in(source), staged, kind, style).run()
-        flush_to_disk(staged)
-        staged.replace(target)
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with scratch_folder(target.parent, prefix="incomplete.") as scratch:
+            staged = scratch / "dataset"
+            staged.mkdir()
+            _Conversion(source, info, manifest.manifest_in(source), staged, kind, style).run()
+            flush_to_disk(staged)
+            staged.replace(target)
+    except OSError as error:
+        cause = error.strerror or error
+        raise Error(f"{target}: cannot write it: {cause}; nothing was kept of it") from error
     return target
 
 
@@ -166,10 +170,11 @@ class _Conversion:
         for path in self.source.iterdir():
             if self._stays_behind(path.name, old_shards):
                 continue
-            if path.is_dir():
-                shutil.copytree(path, self.target / path.name)
-            else:
-                shutil.copyfile(path, self.target / path.name)
+            with reading(path, "cannot copy it"):
+                if path.is_dir():
+                    shutil.copytree(path, self.target / path.name)
+                else:
+                    shutil.copyfile(path, self.target / path.name)
 
     def _stays_behind(self, file_name: str, old_shards: set[str]) -> bool:
         """True for shards of any format, Riegeli's lists of positions, and the manifest."""
