@@ -45,21 +45,20 @@ def count_classes(examples: Chunk, split: str, sample: int) -> Counts:
 
 
 def count_lengths(plan: Plan, group: Group, examples: Chunk) -> Counts:
-    """For a group whose length is measured. Under `length: max`, only the longest list counts."""
+    """For a group whose length is measured."""
     counts = Counts()
     for feature, source in zip(group.features, plan.schema[group.path].sources, strict=True):
         lists = source.values.lists
         if lists is None or lists in counts.list_lengths:
             continue
         offsets = examples[source.values.name].offsets[0]
-        if group.has_percentile_length:
-            lengths, sizes = np.unique(np.diff(offsets), return_counts=True)
-            counts.list_lengths[lists] = dict(zip(lengths.tolist(), sizes.tolist(), strict=True))
-        else:
-            longest = longest_list(offsets)
-            if longest > limits.LONGEST_LIST:
-                raise _too_long(plan, feature, np.diff(offsets), examples[ORIGIN_ENTRY].values)
-            counts.list_lengths[lists] = {longest: 1}
+        lengths = np.diff(offsets)
+        if not group.has_percentile_length and longest_list(offsets) > limits.LONGEST_LIST:
+            raise _too_long(plan, feature, lengths, examples[ORIGIN_ENTRY].values)
+        examples_by_length = np.bincount(lengths)
+        seen = np.flatnonzero(examples_by_length)
+        sizes = examples_by_length[seen]
+        counts.list_lengths[lists] = dict(zip(seen.tolist(), sizes.tolist(), strict=True))
     return counts
 
 
