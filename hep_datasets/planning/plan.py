@@ -110,14 +110,17 @@ def make_plan(
 
         notes = [*plan.notes, *warnings_of_leaks(recipe, plan.identifiers, files, inputs)]
         notes += warning_of_hard_links(files)
+        sample_renames = plan.specs.sample_renames
         if frozen:
+            sample_renames = frozen.sample_renames or sample_renames
             notes += warning_of_cuts_left_out(recipe, frozen)
             notes += warning_of_preproc(frozen.preproc, preproc)
             notes += warnings_of_renames(recipe, frozen, files)
             preproc = preproc or frozen.preproc
         else:
             _check_unused_definitions(recipe, checker)
-        return replace(plan, specs=replace(plan.specs, preproc=preproc), notes=tuple(notes))
+        specs = replace(plan.specs, preproc=preproc, sample_renames=sample_renames)
+        return replace(plan, specs=specs, notes=tuple(notes))
 
 
 def _index_branches(files: Sequence[DescribedFile]) -> list[str]:
