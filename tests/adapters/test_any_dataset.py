@@ -16,6 +16,7 @@ from plain_builder import example, prepared
 from support import FORMATS, PROJECT, command, python
 
 IN_ORDER = tfds.ReadConfig(interleave_cycle_length=1)
+STOCK_SOURCES = ("array_record", "parquet")
 
 
 @pytest.fixture(
@@ -48,21 +49,24 @@ def indices(examples):
     return [int(item["index"]) for item in examples]
 
 
-def check_values(examples):
+def check_values(examples, strict=True):
     for found in examples:
         expected = example(int(found["index"]))
         assert found["text"] == expected.pop("text").encode()
         for name, value in expected.items():
-            np.testing.assert_array_equal(found[name], value, err_msg=name, strict=True)
+            np.testing.assert_array_equal(found[name], value, err_msg=name, strict=strict)
 
 
 def test_both_ways_of_reading_give_the_examples_in_stock_order(builder, stock):
     reopened = tfds.builder_from_directory(builder.data_dir)
     assert reopened.info.splits["train"].num_shards > 1
     streamed = list(tfds.as_numpy(reopened.as_dataset("train+test", read_config=IN_ORDER)))
-    indexed = list(reopened.as_data_source("train+test"))
+    source = reopened.as_data_source("train+test")
+    indexed = list(source)
     assert indices(streamed) == indices(indexed) == stock[1]["train"] + stock[1]["test"]
-    check_values(streamed + indexed)
+    check_values(streamed)
+    # TFDS's own sources give Python numbers for scalars.
+    check_values(indexed, strict=builder.info.file_format.value not in STOCK_SOURCES)
 
 
 def test_shard_names(builder):
@@ -97,7 +101,10 @@ def test_shuffled_supervised_batches(builder):
 def test_indices_and_pickling(builder, stock):
     source, order = builder.as_data_source("train"), stock[1]["train"]
     copy = pickle.loads(pickle.dumps(source))
-    assert repr(copy) == repr(source) == "DataSource(name=root_avro_ds/1.0.0, split='train')"
+    expected = "DataSource(name=root_avro_ds/1.0.0, split='train')"
+    if builder.info.file_format.value in STOCK_SOURCES:
+        expected = f"{type(source).__name__}(name=root_avro_ds, split='train', decoders=None)"
+    assert repr(copy) == repr(source) == expected
     assert indices([copy[-1], copy[np.uint8(3)], *copy.__getitems__(np.array([7, 7]))]) == [
         order[i] for i in (-1, 3, 7, 7)
     ]
@@ -191,5 +198,8 @@ def test_a_damaged_shard_is_named_by_both_readers(name, damage, tmp_path):
     )
     with pytest.raises(tfds_adapters.Error, match=re.escape(shard.name)):
         list(builder.as_data_source("train"))
-    with pytest.raises(tf.errors.OpError, match=re.escape(shard.name)):
-        list(builder.as_dataset("train", read_config=tfds.ReadConfig(assert_cardinality=False)))
+    message = re.escape(shard.name)
+    if name == "tfrecord":  # TensorFlow's own reader, whose messages name no file
+        message = "truncated record|corrupted record|expected to contain 101"
+    with pytest.raises(tf.errors.OpError, match=message):
+        list(builder.as_dataset("train"))
