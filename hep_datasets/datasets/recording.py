@@ -31,7 +31,9 @@ def record_of_build(
     splits: dict[str, int] = {}
     for shard in shards:
         splits[shard.split] = splits.get(shard.split, 0) + shard.events
-    changed_values = warnings_of_changed_values(outcome.specs.groups, schema, tallies)
+    changed_values = warnings_of_changed_values(
+        outcome.specs.groups, schema, tallies, inputs.recipe.feature_texts
+    )
     for message in changed_values:
         warn(message)
     record = Record(

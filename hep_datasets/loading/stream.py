@@ -44,6 +44,7 @@ class EventStream:
     ) -> None:
         self._splits = _chosen_splits(inputs, split)
         self._batch_size = counted("batch_size", batch_size) or 1
+        self._feature_texts = inputs.recipe.feature_texts
         self._warned: set[str] = set()
         survey, self._plan, self._finisher = _prepare(
             inputs, counted("workers", workers), self._warn_once
@@ -74,7 +75,9 @@ class EventStream:
                         batch = finisher.finish(examples, split, tallies)
                     yield batch
         warn_of_unknown_fills(finisher.specs.groups, finisher.schema, tallies)
-        changed_values = warnings_of_changed_values(finisher.specs.groups, finisher.schema, tallies)
+        changed_values = warnings_of_changed_values(
+            finisher.specs.groups, finisher.schema, tallies, self._feature_texts
+        )
         for message in [*flags.warnings(), *changed_values]:
             self._warn_once(message)
 

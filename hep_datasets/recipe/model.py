@@ -118,3 +118,11 @@ class Recipe:
     on_bad_file: str
     redirector: str | None
     storage: str
+
+    @property
+    def feature_texts(self) -> set[str]:
+        """The names, patterns and expressions of the inputs, as they were written."""
+        texts = {requested.text for requested in self.branches}
+        for group in self.groups:
+            texts.update(requested.text for requested in group.features)
+        return texts

@@ -1,17 +1,20 @@
 """Warnings of values that pass 2 changed, where the recipe can hardly have meant it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from hep_datasets.basics.messages import listing
 from hep_datasets.schema.example import ExampleSchema
-from hep_datasets.schema.groups import Group
+from hep_datasets.schema.groups import Feature, Group
 from hep_datasets.schema.losses import Tally
 
 
 def warnings_of_changed_values(
-    groups: Sequence[Group], schema: ExampleSchema, tallies: Mapping[str, Tally]
+    groups: Sequence[Group],
+    schema: ExampleSchema,
+    tallies: Mapping[str, Tally],
+    written: Collection[str],
 ) -> list[str]:
-    """`tallies` goes by the name of each feature's raw column."""
+    """`tallies` goes by the name of each feature's raw column. `written` is from the recipe."""
     warnings = []
     for group in groups:
         clipped = {}
@@ -20,7 +23,7 @@ def warnings_of_changed_values(
             tally = tallies[source.values.name]
             if tally.clipped and feature.inherits_clip and feature.is_unscaled:
                 clipped[feature.name] = tally.clipped
-            if tally.rounded:
+            if tally.rounded and _may_need_every_digit(feature, written):
                 rounded[feature.name] = tally.rounded
         if clipped:
             warnings.append(
@@ -35,6 +38,13 @@ def warnings_of_changed_values(
                 f"dtype: int64, or write {next(iter(rounded))} * 1.0 if rounding does no harm"
             )
     return warnings
+
+
+def _may_need_every_digit(feature: Feature, written: Collection[str]) -> bool:
+    """Not if only a pattern took it in, and it is then constant or scaled like a measurement."""
+    if feature.name in written or feature.expression in written:
+        return True
+    return feature.is_unscaled and feature.min != feature.max
 
 
 def _with_counts(counts: dict[str, int]) -> str:

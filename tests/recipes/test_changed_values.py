@@ -126,6 +126,11 @@ def test_whole_numbers_that_survive_and_the_remedies_are_silent(values, feature,
     assert warnings_of(numbers_as(values, feature, **group)) == []
 
 
+@pytest.mark.parametrize(("scale", "warnings"), [("none", 1), ("minmax", 0)])
+def test_whole_numbers_under_a_pattern_get_the_warning_only_unscaled(scale, warnings):
+    assert len(warnings_of(numbers_as([0, 2**30 + 1, 2**31], "n*", scale=scale))) == warnings
+
+
 def test_the_manual_s_way_to_clip_the_log_of_zero_as_weaver_does():
     file = write_root("zero.root", {"x": [[0.0, 1.0]]})
     settings = {"scale": {"center": 1, "factor": 0.5}, "clip": 5}

@@ -36,6 +36,12 @@ def by_pt(*columns):
     return sorted(zip(*columns, strict=True), key=lambda item: -item[0])
 
 
+def assert_no_likely_mistake(builder):
+    """In so small a sample, some branches are constant or empty."""
+    expected = ("these have no finite value", "these have no spread")
+    assert [line for line in warnings_of(builder) if not line.startswith(expected)] == []
+
+
 def test_each_config_has_a_test_and_the_schema_is_valid():
     assert all(f"test_{path.stem}" in globals() for path in (PROJECT / "configs").glob("*.yaml"))
     jsonschema.Draft202012Validator.check_schema(
@@ -45,6 +51,7 @@ def test_each_config_has_a_test_and_the_schema_is_valid():
 
 def test_demo():
     builder = build()
+    assert warnings_of(builder) == []
     events = [event for file in record_of(builder)["files"] for event in events_in(file["path"])]
     found, train = in_file_order(builder), in_train(builder)
     assert found["label"].tolist() == [1] * 10_000 + [0] * 10_000
@@ -78,6 +85,7 @@ def test_nanoaod_all(shared):
         "features",
         plain.vector(rows, [True] * 200, [("minmax", None)] * 944),
     )
+    assert_no_likely_mistake(builder)
 
 
 def test_nanoaod_classifier(shared):
@@ -85,6 +93,7 @@ def test_nanoaod_classifier(shared):
         Path(sample).mkdir()
         shutil.copy(shared / NANOAOD, sample)
     builder, everything = build(copied("nanoaod_classifier.yaml")), events_in(shared / NANOAOD)
+    assert_no_likely_mistake(builder)
     for e in everything:
         jets = by_pt(e.Jet_pt, e.Jet_eta, e.Jet_phi, e.Jet_btagCSVV2)
         e.jets = [jet for jet in jets if jet[0] > 30 and abs(jet[1]) < 2.4]
@@ -197,10 +206,9 @@ def test_jetclass_tagger():
 
 def test_delphes(shared):
     path = shared / "samples/root/uproot-issue513.root"
-    found, tree = (
-        in_file_order(build(copied("delphes.yaml"), files=str(path))),
-        uproot.open(path)["Delphes"],
-    )
+    builder = build(copied("delphes.yaml"), files=str(path))
+    assert warnings_of(builder) == []
+    found, tree = in_file_order(builder), uproot.open(path)["Delphes"]
     names = (
         "Jet.PT Jet.Eta Jet.Phi Jet.Mass Jet.BTag EFlowTrack.PT Event.Weight Event.Number".split()
     )
