@@ -13,7 +13,7 @@ from hep_datasets.transform.finishing import Finisher
 from support import build, command, python, stored, toy_events, wait_for, write_root
 
 STALLING = """
-import sys, time, hep_datasets.cli, pathlib
+import signal, sys, time, hep_datasets.cli, pathlib
 from hep_datasets.building.runners import LocalRunner
 from tfds_adapters.reading.split import Split
 
@@ -21,6 +21,7 @@ def stall(*arguments):
     pathlib.Path("stalled").touch()
     time.sleep(120)
 
+signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Under nohup it is inherited as ignored.
 LocalRunner.execute = Split.columns = stall
 hep_datasets.cli.main(sys.argv[1:])
 """
