@@ -10,6 +10,8 @@ import pytest
 
 from tfds_adapters.native.kernel_cache import MOST_FILES
 
+pytestmark = pytest.mark.stress
+
 SOURCES = {
     "low/__init__.py": "",
     "low/constants.py": "import numpy as np\nSCALE = 10\nTABLE = np.arange(2000)\n",

@@ -70,6 +70,7 @@ def test_workers_and_help_load_no_tfds():
     )
 
 
+@pytest.mark.stress
 def test_a_seventh_format(tmp_path):
     write_root("a.root", toy_events(30))
     code = """

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support import PROJECT, python
 
 SCRIPT = """
@@ -75,6 +77,7 @@ print(json.dumps(seen))
 """
 
 
+@pytest.mark.stress
 def test_one_script_gives_the_same_with_and_without_the_import(tmp_path):
     without, with_import = (
         json.loads(python(SCRIPT, tmp_path, mode, cwd=PROJECT / "tests").splitlines()[-1])

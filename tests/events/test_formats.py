@@ -160,6 +160,7 @@ def test_read_options_of_tfds(make, expected, storage):
     )
 
 
+@pytest.mark.stress
 def test_stock_tfds_reads_padded_record_formats_and_fails_on_all_else(make, expected):
     folders = {
         f"{name}-{storage}": make(name, storage).data_dir

@@ -69,6 +69,7 @@ def test_a_block_shuffle_draws_on_a_few_blocks_at_a_time(source):
     assert spread["blocks"] == 8 < spread["full"]
 
 
+@pytest.mark.stress
 def test_workers_and_checkpoints(source):
     batches = hep_datasets.batches(source, 100, epochs=2)
     expected = entries(batches)
