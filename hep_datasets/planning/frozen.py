@@ -21,7 +21,7 @@ from hep_datasets.recipe.model import (
     RequestedTarget,
 )
 from hep_datasets.schema.groups import Feature, Group, Target
-from hep_datasets.schema.specs import SpecsData
+from hep_datasets.schema.specs import SpecsData, expressions_of
 
 _CHANGEABLE_SETTINGS = ("pad", "fill", "clip", "missing")
 
@@ -39,7 +39,7 @@ def inheriting(recipe: Recipe, specs: SpecsData) -> Recipe:
 
 def merged_definitions(recipe: Recipe, specs: SpecsData) -> dict[str, str]:
     """The definitions of both. The recipe may not change one that a tensor rests on."""
-    refuse_redefinition(recipe, specs, specs.expressions)
+    refuse_redefinition(recipe, specs, expressions_of(specs))
     return specs.define | recipe.define
 
 

@@ -26,7 +26,7 @@ from hep_datasets.schema.branches import Schema
 from hep_datasets.schema.example import ExampleSchema
 from hep_datasets.schema.groups import Group, Target, same_number
 from hep_datasets.schema.preproc import PreprocNote, warning_of_preproc
-from hep_datasets.schema.specs import SpecsData, check_shape, check_values
+from hep_datasets.schema.specs import SpecsData, check_shape, check_values, expressions_of
 
 
 @dataclass(frozen=True)
@@ -206,8 +206,8 @@ def _check_flags(
         conditions += group.where
     frozen_texts = set()
     if frozen:
-        frozen_texts = {*frozen.expressions, *frozen.select, *frozen.define.values()}
-    check_flags([*per_event, *specs.expressions], conditions, checker, frozen_texts)
+        frozen_texts = {*expressions_of(frozen), *frozen.select, *frozen.define.values()}
+    check_flags([*per_event, *expressions_of(specs)], conditions, checker, frozen_texts)
 
 
 def _scalar_expressions(

@@ -42,14 +42,6 @@ class SpecsData:
     def groups_and_targets(self) -> tuple[Group, ...]:
         return (*self.groups, *self.targets)
 
-    @property
-    def expressions(self) -> list[str]:
-        """Those of the groups and the targets."""
-        texts = []
-        for group in self.groups_and_targets:
-            texts += group.expressions
-        return texts
-
     def group(self, name: str | None = None) -> Group:
         """The input group of that name. The name may be left out if there is only one."""
         by_name = {group.name: group for group in self.groups}
@@ -92,6 +84,14 @@ class SpecsData:
             group = self.group(target.of)
             if group.kind != "objects" or group.shape[0] != target.shape[0]:
                 raise Error(f"it does not have the places of {group.key}")
+
+
+def expressions_of(specs: SpecsData) -> list[str]:
+    """Those of the groups and the targets."""
+    texts = []
+    for group in specs.groups_and_targets:
+        texts += group.expressions
+    return texts
 
 
 def _check_places(group: Group) -> None:
